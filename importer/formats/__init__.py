@@ -1,0 +1,1 @@
+"""Bytes of a source file to batches of cells."""

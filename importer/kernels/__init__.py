@@ -1,0 +1,1 @@
+"""What the compiled hot loops share: their decorator, their cache and access to raw bytes."""

@@ -1,0 +1,1 @@
+"""Clients for PD and TiKV."""

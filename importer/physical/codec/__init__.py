@@ -1,0 +1,1 @@
+"""Typed rows to the keys and values that TiDB would have written."""

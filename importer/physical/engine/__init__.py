@@ -1,0 +1,1 @@
+"""Sorted runs of pairs in scratch files, and their merging."""

@@ -1,0 +1,1 @@
+"""What there is to import: storages, listings, routing and schema files."""

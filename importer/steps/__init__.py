@@ -1,0 +1,1 @@
+"""A job as a list of steps, each a function of its inputs."""

@@ -1,0 +1,165 @@
+"""The contract between the steps of a job and whatever runs them.
+
+A job starts as one step, and steps add further steps. Each belongs to the job, to a table, or to one
+engine of a table. A step is ready once no step of a lower rank is unfinished in an overlapping scope: the
+job overlaps everything, and a table overlaps its engines. The job has succeeded when every step is done.
+
+A step may run twice, or be killed at any point, so it is idempotent and hands its result to later steps
+only by returning it.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from datetime import datetime
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from importer.config import Settings
+from importer.target.table import TableName
+
+
+class Phase(IntEnum):
+    PLAN = 1
+    SCHEMA = 2
+    PREPARE = 3
+    SCAN = 4
+    LOAD = 5
+    ENCODE = 6
+    SORT = 7
+    SPLIT = 8
+    INGEST = 9
+    REBASE = 10
+    VERIFY = 11
+    ANALYZE = 12
+    FINISH = 13
+
+
+class Record(BaseModel):
+    """A step's input or result. It is stored as JSON."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_bytes="hex", val_json_bytes="hex")
+
+
+class Progress(Record):
+    """How far one step has come. A table's progress is the sum over its steps."""
+
+    done_bytes: int = 0  # Adds up to the table's source bytes; physical mode earns half by encoding.
+    rows_read: int = 0
+    rows_imported: int = 0
+
+
+class Adjustment(Record):
+    """The values of one column that were stored otherwise than they were written."""
+
+    column: str
+    reason: str
+    count: int
+    examples: tuple[str, ...]
+
+
+class Receipt(Record):
+    """What became of one table, once it is verified."""
+
+    mode: Literal["logical", "physical", "check"]
+    rows_read: int
+    rows_imported: int
+    rows_rejected: int = 0
+    checksum: str = ""
+    next_id: int | None = None
+    adjustments: tuple[Adjustment, ...] = ()
+
+
+class NotYet(Exception):  # noqa: N818
+    """An eager step needs results that do not exist yet. It runs again once it is ready by rank."""
+
+
+class Interrupted(Exception):  # noqa: N818
+    """The job was paused or cancelled, or the step has passed to another worker."""
+
+
+Result = TypeVar("Result", bound=Record)
+
+
+class Context(Protocol):
+    """A running step's view of its job."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def job_key(self) -> str:
+        """32 hex digits that no other job has, in any installation."""
+
+    @property
+    def created_at(self) -> datetime:
+        """The job's CURRENT_TIMESTAMP."""
+
+    @property
+    def token(self) -> str:
+        """Hex digits unique to this attempt at the step, for naming its scratch files."""
+
+    @property
+    def scratch(self) -> Path:
+        """The job's own folder. Steps create it; the runner removes it when the job cannot resume."""
+
+    def add(self, *steps: "Step[Any]") -> None:
+        """Add steps at once and durably. A step whose `identity` the job has already is skipped."""
+
+    def add_tables(self, tables: Sequence[tuple[TableName, int]]) -> None:
+        """Declare the job's tables with their source bytes. `Step.table` is a position in this list."""
+
+    def results(self, kind: "type[Step[Result]]", table: int | None = None) -> list[Result]:
+        """The results of the steps of one kind, of a table or of the whole job, in the order added.
+
+        Raises NotYet if one of them is unfinished.
+        """
+
+    def report(self, progress: Progress) -> None:
+        """Replace this step's progress, then `check`. Cheap enough to call for every batch."""
+
+    def check(self, *, fresh: bool = False) -> None:
+        """Raise Interrupted if the step must stop. Unless `fresh`, the answer may be a second old."""
+
+    def log(self, level: Literal["info", "warning"], message: str) -> None:
+        """Add a line to the job's report."""
+
+    def settle(self, table: int, receipt: Receipt) -> None:
+        """Record what became of a table."""
+
+    def hold_import_mode(self, cluster_id: int) -> None:
+        """Record durably that the job is about to put a cluster into import mode.
+
+        From then on the runner renews the mode, and ends it once no running job holds that cluster.
+        """
+
+    def discard(self, path: Path) -> None:
+        """Remove a scratch file or folder once this step is recorded as done."""
+
+
+class Step(Record, Generic[Result]):
+    phase: ClassVar[Phase]
+    result_type: ClassVar[type[Record]] = Record
+    # An eager step is ready as soon as it is added, until it raises NotYet.
+    eager: ClassVar[bool] = False
+
+    table: int | None = None
+    engine: int | None = None
+
+    @property
+    def rank(self) -> int:
+        return self.phase * 100
+
+    @property
+    def label(self) -> str:
+        """What tells this step from others of its kind and scope, such as a file's name."""
+        return ""
+
+    @property
+    def identity(self) -> str:
+        return f"{type(self).__name__}/{self.table}/{self.engine}/{self.rank}/{self.label}"
+
+    @abstractmethod
+    def run(self, context: Context) -> Result: ...

@@ -1,0 +1,1 @@
+"""The SQL side of the target: connections, table descriptions and DDL."""

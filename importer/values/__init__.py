@@ -1,0 +1,1 @@
+"""Batches of cells to typed, checked rows. Both modes load the same values."""
