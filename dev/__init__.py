@@ -1,0 +1,1 @@
+"""Tools for the demo, the tests and the benchmarks. They are not part of the wheel."""
