@@ -1,6 +1,8 @@
 """Expected failures. Each says where, what and how to fix it; any other exception is our own bug."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,11 @@ class TargetError(ImporterError):
 
 class ScratchError(ImporterError):
     """A scratch file cannot be written, or no longer holds what was written."""
+
+    @classmethod
+    def from_os_error(cls, error: OSError, path: Path) -> Self:
+        fix = "Free some space there, or point tikv-importer.sorted-kv-dir at a writable disk."
+        return cls(f"The scratch file cannot be used: {error.strerror}.", at=str(path), fix=fix)
 
 
 class VerificationError(ImporterError):

@@ -15,10 +15,10 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
-from pydantic import BaseModel, ConfigDict
-
 from importer.config import Settings
+from importer.record import Record
 from importer.target.table import TableName
+from importer.values.adjustments import Adjustment
 
 
 class Phase(IntEnum):
@@ -37,27 +37,12 @@ class Phase(IntEnum):
     FINISH = 13
 
 
-class Record(BaseModel):
-    """A step's input or result. It is stored as JSON."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_bytes="hex", val_json_bytes="hex")
-
-
 class Progress(Record):
     """How far one step has come. A table's progress is the sum over its steps."""
 
     done_bytes: int = 0  # Adds up to the table's source bytes; physical mode earns half by encoding.
     rows_read: int = 0
     rows_imported: int = 0
-
-
-class Adjustment(Record):
-    """The values of one column that were stored otherwise than they were written."""
-
-    column: str
-    reason: str
-    count: int
-    examples: tuple[str, ...]
 
 
 class Receipt(Record):

@@ -1,0 +1,81 @@
+"""What every format yields: chunks of a file, and batches of cells from a chunk."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from importer.config import Settings
+from importer.errors import Place
+from importer.kernels.buffers import Arena
+from importer.kernels.jit import ByteGrid, WordGrid, Words
+from importer.record import Record
+from importer.sources.columns import ColumnMap
+from importer.sources.files import DataFile
+from importer.sources.storage import Storage
+from importer.target.table import Table
+
+BATCH_BYTES = 2**20  # Small enough to stay in the processor's cache on its way through the kernels.
+MAX_ROW_BYTES = 120 * 2**20
+MAX_FIELDS = 4096  # No table has more columns.
+
+
+class Chunk(Record):
+    """Whole rows of one file, which can be read without the rest."""
+
+    file: DataFile
+    start: int  # Bytes of the file or of its piece; row groups in Parquet.
+    end: int
+    piece: str | None = None  # The scratch file that holds these rows, if the source cannot be sought.
+    first_row: int  # The number of rows before it in the file.
+    first_line: int
+    rows: int
+    source_bytes: int  # Its share of the stored file, for progress.
+    state: str = ""  # What the format must know at `start`, as JSON: a header, a dialect, a column list.
+
+
+@dataclass
+class Batch:
+    """Cells by [field, row]. The grids may be longer than `count`, and the next batch overwrites them."""
+
+    arena: Arena  # Later stages append to it.
+    spans: WordGrid
+    kinds: ByteGrid
+    lines: Words
+    count: int
+    first_row: int  # The number of rows before it in the file.
+    columns: ColumnMap
+    file: str
+    unit: str = "line"
+    # Whether a person's locale may have spelt its numbers and dates, as in CSV files and sheets.
+    localized: bool = False
+    # What the file itself states, which outranks the job's defaults.
+    time_zone: str | None = None
+    sql_mode: str | None = None
+
+    def place(self, row: int) -> Place:
+        return Place(self.file, int(self.lines[row]), unit=self.unit)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a reader works with. The rows that it yields depend on neither size."""
+
+    settings: Settings
+    storage: Storage
+    table: Table
+    pieces: Path  # A scratch folder of this scan's own, made when first needed.
+    chunk_bytes: int
+    batch_bytes: int
+    remark: Callable[[str], None]  # Reports a decision that the user should know of.
+    check: Callable[[], None]  # Raises if the job is to stop; a scan calls it as it goes.
+
+
+class Reader(Protocol):
+    def __init__(self, reading: Reading) -> None: ...
+
+    def scan(self, file: DataFile) -> Iterator[Chunk]:
+        """Cut a file into chunks, each as soon as it is found. The same file gives the same chunks."""
+
+    def read(self, chunk: Chunk) -> Iterator[Batch]:
+        """The chunk's rows. The same chunk gives the same batches."""

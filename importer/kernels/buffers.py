@@ -1,0 +1,46 @@
+"""Memory that is reused from batch to batch, since fresh pages cost more than the work done in them."""
+
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from importer.kernels.jit import Bytes
+from importer.kernels.spans import PADDING, make_span, span_length, span_start
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+class Arena:
+    """Bytes that spans point into. It only grows at its end, so spans stay valid when `data` is replaced."""
+
+    def __init__(self, capacity: int = 0) -> None:
+        self.data: Bytes = np.empty(capacity + PADDING, np.uint8)
+        self.used = 0
+
+    def reserve(self, size: int) -> Bytes:
+        """Make room for `size` more bytes, and padding. Returns `data`, which may be a new array."""
+        needed = self.used + size + PADDING
+        if needed > len(self.data):
+            grown = np.empty(max(needed, len(self.data) * 3 // 2), np.uint8)
+            grown[: self.used] = self.data[: self.used]
+            self.data = grown
+        return self.data
+
+    def append(self, value: bytes | memoryview) -> int:
+        start, size = self.used, len(value)
+        self.reserve(size)[start : start + size] = np.frombuffer(value, np.uint8)
+        self.used += size
+        return make_span(start, size)
+
+    def read(self, span: int) -> bytes:
+        start = span_start(span)
+        return self.data[start : start + span_length(span)].tobytes()
+
+
+def with_room(array: NDArray[Scalar], *shape: int) -> NDArray[Scalar]:
+    """`array` if it has the other dimensions and is long enough in its last; else a new, unfilled one."""
+    if array.shape[:-1] == shape[:-1] and array.shape[-1] >= shape[-1]:
+        return array
+    # An odd length keeps the columns of a grid from all falling into one set of the cache.
+    return np.empty((*shape[:-1], (shape[-1] + shape[-1] // 8) | 1), array.dtype)

@@ -1,0 +1,70 @@
+"""A batch rearranged into its table's columns, and the typed value of each cell."""
+
+import numpy as np
+
+from importer.errors import Place
+from importer.formats.batch import Batch
+from importer.kernels.buffers import with_room
+from importer.kernels.jit import ByteGrid, WordGrid, Words
+from importer.kernels.spans import DEFAULT, NULL, TEXT
+from importer.target.table import Table
+
+
+class Rows:
+    """Cells by [column, row], reused from batch to batch. The grids may be longer than `count`.
+
+    Once a column is cast, a cell that is neither NULL nor DEFAULT has two forms. `spans` holds text that a
+    server reads as exactly the value, given the cell's kind; logical mode sends it. `words` holds the value
+    as TiDB stores it:
+
+        integers, YEAR, BIT      the number; an unsigned one in the same 64 bits
+        ENUM, SET                the position from 1; the mask
+        FLOAT, DOUBLE            the bits of a double
+        DATE, DATETIME           year, month, day and time packed in TiDB's way
+        TIMESTAMP                the same, in UTC
+        TIME                     nanoseconds
+        strings                  a span of the stored bytes
+        DECIMAL, JSON, VECTOR    a span of TiDB's binary form (DECIMAL: with its precision and scale bytes)
+    """
+
+    batch: Batch
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.spans: WordGrid = np.empty((0, 0), np.int64)
+        self.words: WordGrid = np.empty((0, 0), np.int64)
+        self.kinds: ByteGrid = np.empty((0, 0), np.uint8)
+
+    @property
+    def count(self) -> int:
+        return self.batch.count
+
+    def arrange(self, batch: Batch) -> None:
+        self.batch = batch
+        count, shape = batch.count, (len(self.table.columns), batch.count)
+        self.spans, self.words = with_room(self.spans, *shape), with_room(self.words, *shape)
+        self.kinds = with_room(self.kinds, *shape)
+        for column, field in enumerate(batch.columns.fields):
+            if column in batch.columns.constants:
+                text = batch.columns.constants[column]
+                self.fill(column, slice(count), None if text is None else text.encode())
+            elif field is None:
+                self.kinds[column, :count] = DEFAULT
+            else:
+                self.spans[column, :count] = batch.spans[field, :count]
+                self.kinds[column, :count] = batch.kinds[field, :count]
+
+    def fill(self, column: int, rows: slice | int | Words, text: bytes | None, kind: int = TEXT) -> None:
+        """Give some cells of a column one value, yet to be cast."""
+        self.kinds[column, rows] = NULL if text is None else kind
+        self.spans[column, rows] = self.batch.arena.append(text or b"")
+
+    def text(self, column: int, row: int) -> bytes | None:
+        if self.kinds[column, row] >= NULL:
+            return None
+        return self.batch.arena.read(int(self.spans[column, row]))
+
+    def place(self, row: int, column: int) -> Place:
+        at, field = self.batch.place(row), self.batch.columns.fields[column]
+        name = self.table.columns[column].name
+        return Place(at.file, at.line, None if field is None else field + 1, name, at.unit)
