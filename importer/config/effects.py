@@ -1,0 +1,96 @@
+"""Keys that are accepted and change nothing, and keys that are refused because their feature is not built."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+
+class Unbuilt(NamedTuple):
+    key: str
+    instead: str
+    is_asked_for: Callable[[object], bool] = bool
+
+
+_USE_THE_SERVICE = "Remove it. To submit jobs over HTTP, run `lightning-web serve`."
+
+UNBUILT = (
+    Unbuilt(
+        "conflict.strategy",
+        'Only "error" is: the job stops at a duplicate key.',
+        lambda strategy: strategy in ("replace", "ignore"),
+    ),
+    Unbuilt("lightning.max-error", "Set it to 0: the job stops at a bad row."),
+    Unbuilt("lightning.server-mode", _USE_THE_SERVICE),
+    Unbuilt("lightning.status-addr", _USE_THE_SERVICE),
+    Unbuilt("tikv-importer.keyspace-name", "Remove it, or use logical mode."),
+    Unbuilt("tikv-importer.add-index-by-sql", "Remove it: indexes are imported with the rows."),
+    Unbuilt("tikv-importer.disk-quota", "Remove it, and give sorted-kv-dir room for the largest table."),
+)
+
+_KEYS_BY_REASON = {
+    "Lightning itself ignores it": (
+        "lightning.max-error-records",
+        "conflict.max-record-rows",
+        "tikv-importer.addr",
+        "tikv-importer.send-kv-pairs",
+        "tidb.log-level",
+    ),
+    "the log is not rotated": ("lightning.max-size", "lightning.max-days", "lightning.max-backups"),
+    "libraries' own logs are not collected": ("lightning.enable-diagnose-logs",),
+    "all work shares the workers that lightning.region-concurrency counts": (
+        "lightning.index-concurrency",
+        "lightning.table-concurrency",
+        "lightning.io-concurrency",
+    ),
+    "checkpoints live in the application's database, and a finished job never satisfies a new one": (
+        "checkpoint.driver",
+        "checkpoint.schema",
+        "checkpoint.dsn",
+        "checkpoint.keep-after-success",
+    ),
+    "duplicates are always looked for": ("conflict.precheck-conflict-before-import",),
+    "rows are sent as plain INSERT statements": ("tikv-importer.logical-import-prep-stmt",),
+    "splitting regions paces itself": (
+        "tikv-importer.region-split-batch-size",
+        "tikv-importer.region-split-concurrency",
+        "tikv-importer.region-check-backoff-limit",
+    ),
+    "buffers and messages have fixed sizes": (
+        "tikv-importer.send-kv-size",
+        "tikv-importer.max-kv-pairs",
+        "tikv-importer.block-size",
+        "tikv-importer.engine-mem-cache-size",
+        "tikv-importer.local-writer-mem-cache-size",
+        "mydumper.read-block-size",
+    ),
+    "large files are always split, at true row boundaries": ("mydumper.strict-format",),
+    "engines do not grow by a ratio": ("mydumper.batch-import-ratio",),
+    "tables that exist are detected": ("mydumper.no-schema",),
+    "the checksum is always taken by SQL": ("post-restore.checksum-via-sql",),
+    "each table is finished as soon as it is loaded": ("post-restore.post-process-at-last",),
+    "TiKV compacts by itself": ("post-restore.compact", "post-restore.level-1-compact"),
+    "there is no disk quota": ("cron.check-disk-quota",),
+}
+NO_EFFECT = {key: reason for reason, keys in _KEYS_BY_REASON.items() for key in keys}
+
+PHYSICAL_ONLY = (
+    "tikv-importer.parallel-import",
+    "tikv-importer.pause-pd-scheduler-scope",
+    "tikv-importer.store-write-bwlimit",
+    "tikv-importer.range-concurrency",
+    "tikv-importer.compress-kv-pairs",
+    "tikv-importer.region-split-size",
+    "tikv-importer.region-split-keys",
+    "tidb.pd-addr",
+    "tidb.status-port",
+    "cron.switch-mode",
+)
+
+
+def stated_values(document: Mapping[str, object]) -> dict[str, object]:
+    """The keys directly inside each section, by dotted name."""
+    return {
+        f"{name}.{key}": value
+        for name, section in document.items()
+        if isinstance(section, Mapping)
+        for key, value in section.items()
+    }
