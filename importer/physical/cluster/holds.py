@@ -1,0 +1,138 @@
+"""What an import asks PD to hold back: scheduling, garbage collection and log backups.
+
+Each hold expires by itself, so a process that dies leaves nothing behind for long.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from importer.errors import TargetError
+from importer.physical.cluster import wire_pb2 as wire
+from importer.physical.cluster.keys import encode_key
+from importer.physical.cluster.patience import Patience, TransientError
+from importer.physical.cluster.pd import ADVISORY_PATIENCE_S, PATIENCE_S, Pd
+
+TTL_S = 300
+RENEW_EVERY_S = 100.0
+TASK_PREFIX = "/tidb/brie/import/lightning/"  # Log backup refuses to start while a key lives here.
+MOVING_SCHEDULERS = frozenset(
+    [
+        f"{kind}-{what}-scheduler"
+        for kind in ("balance", "shuffle")
+        for what in ("leader", "region", "hot-region")
+    ]
+)
+
+logger = logging.getLogger(__name__)
+
+
+class Holds:
+    """Thread-safe. A failure is a warning: correctness rests on none of these."""
+
+    def __init__(self, pd: Pd) -> None:
+        self._pd = pd
+        self._due: dict[tuple[str | bytes, ...], float] = {}
+        self._lock = threading.Lock()
+
+    def pause_range(self, rule_id: str, start: bytes, end: bytes) -> None:
+        rule = {
+            "id": rule_id,
+            "labels": [{"key": "schedule", "value": "deny", "ttl": f"{TTL_S}s"}],
+            "rule_type": "key-range",
+            "data": [{"start_key": encode_key(start).hex(), "end_key": encode_key(end).hex()}],
+        }
+        if self._is_due("range", rule_id, start, end):
+            _advise("pause scheduling", lambda: self._pd.request("POST", "/config/region-label/rule", rule))
+
+    def resume_range(self, rule_id: str) -> None:
+        self._forget("range", rule_id)
+        patch = {"deletes": [rule_id]}
+        _advise("resume scheduling", lambda: self._pd.request("PATCH", "/config/region-label/rules", patch))
+
+    def pause_all(self) -> None:
+        if self._is_due("all", ""):
+            _advise("pause scheduling", lambda: self._set_global_pause(TTL_S))
+
+    def resume_all(self) -> None:
+        """This ends the pause of other jobs too, until they next renew it."""
+        self._forget("all", "")
+        _advise("resume scheduling", lambda: self._set_global_pause(0))
+
+    def announce(self, import_id: str) -> None:
+        if self._is_due("task", import_id):
+            _advise("register the import", lambda: self._lease_task_key(import_id))
+
+    def withdraw(self, import_id: str) -> None:
+        def revoke() -> None:
+            # Another process may own the key's lease. Moving the key to a new one needs no record of it.
+            self._pd.call_etcd(
+                "Lease/LeaseRevoke", wire.LeaseRevokeRequest(id=self._lease_task_key(import_id))
+            )
+
+        self._forget("task", import_id)
+        _advise("unregister the import", revoke)
+
+    def _set_global_pause(self, ttl_s: int) -> None:
+        for name in sorted(MOVING_SCHEDULERS.intersection(self._pd.get("/schedulers", list[str]))):
+            self._pd.request("POST", f"/schedulers/{name}", {"delay": ttl_s})
+        overrides = {"schedule.merge-schedule-limit": 0, "schedule.enable-location-replacement": "false"}
+        self._pd.request("POST", f"/config?ttlSecond={ttl_s}", overrides)  # Without a TTL it is for good.
+
+    def _lease_task_key(self, import_id: str) -> int:
+        granted = self._pd.call_etcd("Lease/LeaseGrant", wire.LeaseGrantRequest(ttl=TTL_S))
+        lease = wire.LeaseGrantResponse.FromString(granted).id
+        self._pd.call_etcd("KV/Put", wire.EtcdPutRequest(key=(TASK_PREFIX + import_id).encode(), lease=lease))
+        return lease
+
+    def _is_due(self, *hold: str | bytes) -> bool:
+        now = time.monotonic()
+        with self._lock:
+            if self._due.get(hold, now) > now:
+                return False
+            self._due = {other: due for other, due in self._due.items() if due > now}
+            self._due[hold] = now + RENEW_EVERY_S
+            return True
+
+    def _forget(self, kind: str, name: str) -> None:
+        with self._lock:
+            self._due = {hold: due for hold, due in self._due.items() if hold[:2] != (kind, name)}
+
+
+@contextmanager
+def hold_gc(pd: Pd, service_id: str) -> Iterator[int]:
+    """Keep every version that is visible from now on. Yields the timestamp that is held."""
+
+    def update(safe_point: int, ttl_s: int) -> int:
+        request = wire.SafePointRequest(service_id=service_id.encode(), ttl=ttl_s, safe_point=safe_point)
+        return pd.call("UpdateServiceGCSafePoint", request, wire.SafePointResponse).min_safe_point
+
+    def acquire() -> int:
+        now = pd.timestamp()
+        if update(now, TTL_S) > now:  # PD drops a point that is too old without an error.
+            raise TransientError("Garbage collection has passed the present timestamp.", at="PD")
+        return now
+
+    def renew() -> None:
+        while not released.wait(RENEW_EVERY_S):
+            _advise("hold garbage collection", lambda: update(held, TTL_S), PATIENCE_S)
+
+    held = Patience(PATIENCE_S).retry(acquire)
+    released = threading.Event()
+    renewer = threading.Thread(target=renew, name="hold-gc", daemon=True)
+    renewer.start()
+    try:
+        yield held
+    finally:
+        released.set()
+        renewer.join()
+        _advise("release garbage collection", lambda: update(held, 0))
+
+
+def _advise(purpose: str, attempt: Callable[[], object], patience_s: float = ADVISORY_PATIENCE_S) -> None:
+    try:
+        Patience(patience_s).retry(attempt)
+    except TargetError as error:
+        logger.warning("Could not %s. %s", purpose, error.headline)

@@ -1,0 +1,150 @@
+"""gRPC and HTTP to the cluster's servers: TLS, deadlines, and the words for one that does not answer."""
+
+import ssl
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import grpc
+import httpx
+
+from importer.errors import SettingsError, TargetError
+from importer.physical.cluster.patience import FIRST_CONTACT_S, NeverReachedError, TransientError
+
+CALL_TIMEOUT_S = 10.0
+QUOTED_CHARACTERS = 300
+_CHANNEL_OPTIONS = (
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.service_config_disable_resolution", 1),
+    ("grpc.enable_retries", 0),  # Retries are ours, and gRPC's would keep each message for a replay.
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.keepalive_time_ms", 60_000),
+)
+
+
+class Tls(NamedTuple):
+    """PEM files. TLS is on if there is a CA."""
+
+    ca_path: Path | None = None
+    cert_path: Path | None = None
+    key_path: Path | None = None
+
+
+@dataclass(frozen=True)
+class Server:
+    role: str
+    address: str  # host:port
+    fix: str  # What to do if it cannot be reached.
+
+    def __str__(self) -> str:
+        return f"{self.role} at {self.address}"
+
+
+class CallError(TransientError):
+    """A server ended a call with a gRPC status other than OK."""
+
+    def __init__(self, server: Server, method: str, code: grpc.StatusCode, details: str) -> None:
+        problem = f"{method.rpartition('/')[2]} failed with {code.name}: {quote(details)}"
+        super().__init__(problem, at=str(server), fix=server.fix)
+        self.code = code
+        self.details = details
+
+
+def quote(reply: str) -> str:
+    """A server's words as the end of a sentence."""
+    return " ".join(reply.split())[:QUOTED_CHARACTERS].rstrip(".") + "."
+
+
+def strip_scheme(url: str) -> str:
+    return url.strip().rpartition("://")[2].rstrip("/")
+
+
+class Network:
+    """Thread-safe. Keeps one channel per address, and ignores the environment's proxies."""
+
+    def __init__(self, tls: Tls) -> None:
+        self._scheme = "https" if tls.ca_path else "http"
+        self._http = httpx.Client(verify=_ssl_context(tls), trust_env=False)
+        pems = [path.read_bytes() if path else None for path in (tls.ca_path, tls.key_path, tls.cert_path)]
+        self._credentials = grpc.ssl_channel_credentials(*pems) if tls.ca_path else None
+        self._channels: dict[str, grpc.Channel] = {}
+        self._reached: set[str] = set()
+        self._lock = threading.Lock()
+
+    def channel(self, server: Server) -> grpc.Channel:
+        with self._lock:
+            if server.address not in self._channels:
+                target = f"dns:///{server.address}"
+                self._channels[server.address] = (
+                    grpc.secure_channel(target, self._credentials, _CHANNEL_OPTIONS)
+                    if self._credentials
+                    else grpc.insecure_channel(target, _CHANNEL_OPTIONS)
+                )
+            return self._channels[server.address]
+
+    def has_reached(self, server: Server) -> bool:
+        return server.address in self._reached
+
+    def call(self, server: Server, method: str, request: bytes, timeout_s: float = CALL_TIMEOUT_S) -> bytes:
+        """Send one message and receive one. Raises only TransientError."""
+        send: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self.channel(server).unary_unary(method)
+        try:
+            reply = send(request, timeout=timeout_s if self.has_reached(server) else FIRST_CONTACT_S)
+        except grpc.RpcError as error:
+            raise self.explain(server, method, error) from None
+        self._reached.add(server.address)
+        return reply or b""
+
+    def explain(self, server: Server, method: str, error: grpc.RpcError) -> TransientError:
+        code, details = error.code(), error.details() or ""
+        if code not in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
+            self._reached.add(server.address)
+        if self.has_reached(server):
+            return CallError(server, method, code, details)
+        return self._unreachable(server, details)
+
+    def request(self, server: Server, method: str, path: str, body: object = None) -> bytes:
+        """The body of a reply with status 200."""
+        url = f"{self._scheme}://{server.address}{path}"
+        timeout = httpx.Timeout(CALL_TIMEOUT_S if self.has_reached(server) else FIRST_CONTACT_S)
+        try:
+            reply = self._http.request(method, url, json=body, timeout=timeout)
+        except httpx.InvalidURL as error:
+            raise SettingsError(
+                f"The address is malformed: {error}.", at=str(server), fix=server.fix
+            ) from None
+        except httpx.HTTPError as error:
+            raise self._unreachable(server, str(error) or type(error).__name__) from None
+        self._reached.add(server.address)
+        if reply.status_code == httpx.codes.OK:
+            return reply.content
+        passing = reply.is_server_error or reply.status_code == httpx.codes.TOO_MANY_REQUESTS
+        problem = f"{method} {path} failed with status {reply.status_code}: {quote(reply.text)}"
+        raise (TransientError if passing else TargetError)(problem, at=str(server), fix=server.fix)
+
+    def _unreachable(self, server: Server, reason: str) -> TransientError:
+        if self.has_reached(server):
+            return TransientError(f"It no longer answers: {quote(reason)}", at=str(server), fix=server.fix)
+        tls_fix = (
+            "Check the files in [security] too." if self._credentials else "For TLS, set security.ca-path."
+        )
+        problem = f"It cannot be reached: {quote(reason)}"
+        return NeverReachedError(problem, at=str(server), fix=f"{server.fix} {tls_fix}")
+
+
+def _ssl_context(tls: Tls) -> ssl.SSLContext:
+    # It trusts the cluster's CA alone, which also spares loading the public bundle.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if tls.ca_path:
+            context.load_verify_locations(tls.ca_path)
+        if tls.cert_path:
+            context.load_cert_chain(tls.cert_path, tls.key_path, password="")
+    except OSError as error:
+        fix = "Point security.ca-path, cert-path and key-path at readable, unencrypted PEM files."
+        raise SettingsError(f"The cluster's TLS files cannot be loaded: {error}.", fix=fix) from None
+    return context
