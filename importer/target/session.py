@@ -1,0 +1,200 @@
+"""A connection to the target, set up for an import."""
+
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Self
+
+import pymysql
+from pymysql.constants import CR
+
+from importer.config import Settings
+from importer.errors import SettingsError, TargetError
+from importer.target.connection import SqlError, address_of, open_connection
+from importer.target.variables import VARIABLE_SETTING, required_variables, tidb_variables
+from importer.target.zones import identify_system_zone
+
+__all__ = ["Server", "Session", "SqlError", "connect"]
+
+CHECK_INTERVAL_S = 0.5
+
+Row = tuple[Any, ...]  # Only the statement knows its columns' types.
+
+_PLACEHOLDER = re.compile(r"%s|`[^`]*`|'(?:[^'\\]|\\.)*'")
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+
+
+@dataclass(frozen=True)
+class Server:
+    is_tidb: bool
+    is_mariadb: bool
+    version: tuple[int, ...]  # Of the product itself: (8, 5, 3) for "8.0.11-TiDB-v8.5.3".
+    version_text: str
+    max_packet_bytes: int
+
+
+def connect(
+    settings: Settings,
+    *,
+    time_zone: str | None = None,
+    sql_mode: str | None = None,
+    now: datetime | None = None,
+) -> "Session":
+    """`time_zone` and `sql_mode` are what a dump states; they yield to stated settings."""
+    variables = required_variables(settings, time_zone, sql_mode, now)
+    session = Session(settings)
+    try:
+        session.configure(variables)
+    except BaseException:
+        session.close()
+        raise
+    return session
+
+
+class Session:
+    """For one thread at a time. In a statement, each `%s` outside quotes stands for an argument."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._connection = open_connection(settings)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._connection.open:
+            self._connection.close()
+
+    def query(self, sql: str | bytes, *args: object) -> list[Row]:
+        with self._run(sql, args) as cursor:
+            return list(cursor.fetchall())
+
+    def query_dicts(self, sql: str, *args: object) -> list[dict[str, Any]]:
+        with self._run(sql, args) as cursor:
+            names = [column[0] for column in cursor.description or ()]
+            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+    def execute(self, sql: str | bytes, *args: object) -> int:
+        """Returns the number of rows affected."""
+        with self._run(sql, args) as cursor:
+            return cursor.rowcount
+
+    def query_while(self, check: Callable[[], None], sql: str, *args: object) -> list[Row]:
+        """Run a long statement. If `check` raises meanwhile, the statement and this session are ended."""
+        [(connection_id,)] = self.query("SELECT CONNECTION_ID()")
+        with ThreadPoolExecutor(1) as pool:
+            answer = pool.submit(self.query, sql, *args)
+            try:
+                while not wait([answer], CHECK_INTERVAL_S).done:
+                    check()
+            except BaseException:
+                with suppress(TargetError), Session(self.settings) as other:
+                    other.execute("KILL QUERY %s", int(connection_id))
+                self._connection.hang_up()
+                raise
+        return answer.result()
+
+    def send(self, packet: memoryview) -> None:
+        """Start the statement that follows HEADER_BYTES of room, with no copy. `receive` must come next."""
+        with self._translated():
+            self._connection.send(packet)
+
+    def receive(self) -> int:
+        """Wait for the statement that was sent, and return the number of rows affected."""
+        with self._translated():
+            return self._connection.next_result()
+
+    @property
+    def warning_count(self) -> int:
+        """Of the last statement."""
+        return self._connection.warning_count
+
+    @cached_property
+    def server(self) -> Server:
+        [(text, comment, packet_bytes)] = self.query(
+            "SELECT VERSION(), @@version_comment, @@max_allowed_packet"
+        )
+        # TiDB's version text can be configured to be anything, so the comment counts too.
+        is_tidb = "TiDB" in text or "TiDB" in comment
+        numbers = re.search(r"(\d+)\.(\d+)\.(\d+)", text.rpartition("TiDB")[2])
+        version = tuple(map(int, numbers.groups())) if numbers else ()
+        return Server(is_tidb, "MariaDB" in text and not is_tidb, version, text, int(packet_bytes))
+
+    @cached_property
+    def sql_mode(self) -> str:
+        """As the server spells it, with combined modes expanded."""
+        return str(self.query("SELECT @@sql_mode")[0][0])
+
+    @cached_property
+    def time_zone(self) -> str:
+        """An offset such as `+08:00`, or an IANA name."""
+        [(zone, system_zone)] = self.query("SELECT @@time_zone, @@system_time_zone")
+        if zone.upper() != "SYSTEM":
+            return str(zone)
+        if self.server.is_tidb or system_zone == "UTC":
+            return str(system_zone)
+        return identify_system_zone(self.query)
+
+    def configure(self, variables: dict[str, str]) -> None:
+        tuning = tidb_variables(self.settings) if self.server.is_tidb else {}
+        try:
+            self._set(tuning | variables)
+        except SqlError as error:
+            if error.connection_lost:
+                raise
+            for name, value in tuning.items():
+                with suppress(SqlError):  # Older releases lack some, and managed clusters hide some.
+                    self._set({name: value})
+            for name, value in variables.items():
+                self._require(name, value)
+
+    def _require(self, name: str, value: str) -> None:
+        try:
+            self._set({name: value})
+        except SqlError as error:
+            if error.connection_lost:
+                raise
+            raise SettingsError(
+                f"The server refuses the session variable {name}: {error.problem}",
+                at=address_of(self.settings),
+                fix=f"Correct {VARIABLE_SETTING.get(name, f'tidb.session-vars.{name}')}.",
+            ) from None
+
+    def _set(self, variables: dict[str, str]) -> None:
+        assignments = (
+            f"@@SESSION.{name} = {value if _NUMBER.fullmatch(value) else self._connection.escape(value)}"
+            for name, value in variables.items()
+        )
+        self.execute("SET " + ", ".join(assignments))
+
+    def _run(self, sql: str | bytes, args: tuple[object, ...]) -> pymysql.cursors.Cursor:
+        if args:
+            assert isinstance(sql, str)
+            literals = map(self._connection.escape, args)
+            sql = _PLACEHOLDER.sub(lambda match: next(literals) if match[0] == "%s" else match[0], sql)
+        if isinstance(sql, str):
+            sql = sql.encode(errors="surrogateescape")  # A schema file's binary literals hold any bytes.
+        cursor = self._connection.cursor()
+        with self._translated():
+            cursor.execute(sql)  # type: ignore[arg-type]  # It takes bytes too.
+        return cursor
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except pymysql.Error as error:
+            if len(error.args) > 1 and error.args[0]:
+                code, message = error.args[:2]
+            else:
+                code, message = CR.CR_SERVER_LOST, "The connection to the server is lost"
+            failure = SqlError(code, message)
+            failure.at = address_of(self.settings) if failure.connection_lost else None
+            raise failure from None
