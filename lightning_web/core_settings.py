@@ -1,0 +1,34 @@
+"""The settings that running a job needs. `lightning-import` loads only these, and so starts quickly."""
+
+import environ
+
+from lightning_web.home import open_home, read_secret_key
+
+env = environ.Env()
+
+HOME = open_home()
+SECRET_KEY = env.str("LIGHTNING_WEB_SECRET_KEY", "") or read_secret_key(HOME)
+
+INSTALLED_APPS = ["django.contrib.contenttypes", "django.contrib.auth", "lightning_web.jobs"]
+
+_SQLITE = {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "lightning-web.sqlite3"}
+_database = env.db_url("LIGHTNING_WEB_DATABASE_URL") if "LIGHTNING_WEB_DATABASE_URL" in env else _SQLITE
+if _database["ENGINE"] == _SQLITE["ENGINE"]:
+    # A transaction that takes the write lock only at its first write fails instead of waiting.
+    _database["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+    }
+elif _database["ENGINE"] == "django.db.backends.mysql":
+    import pymysql
+
+    pymysql.install_as_MySQLdb()
+
+DATABASES = {"default": {**_database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+TIME_ZONE = env.str("LIGHTNING_WEB_TIME_ZONE", "UTC")
+USE_TZ = True
+USE_I18N = False
+LOGGING_CONFIG: str | None = None

@@ -1,0 +1,10 @@
+from django.contrib import admin
+from django.urls import include, path
+
+from lightning_web.health import health
+
+urlpatterns = [
+    path("health/", health, name="health"),
+    path("admin/", admin.site.urls),
+    path("", include("frontend.urls")),
+]
