@@ -57,7 +57,7 @@ class Csv(Section):
 
     @property
     def escape(self) -> str:
-        """The escape character in force, or "". A stated `backslash-escape` has the last word on backslash."""
+        """The escape character in force, or "". On backslash, a stated `backslash-escape` decides."""
         if self.escaped_by in ("", "\\") and "backslash_escape" in self.model_fields_set:
             return "\\" if self.backslash_escape else ""
         return self.escaped_by

@@ -1,0 +1,214 @@
+"""Matches a source's fields with a table's columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from unicodedata import normalize
+
+from importer.config import Settings
+from importer.config.rules import ColumnRule, IgnoreColumns
+from importer.config.source import Mydumper
+from importer.errors import Place, SettingsError, SourceError
+from importer.sources.files import DataFile
+from importer.sources.filters import TableFilter
+from importer.target.table import Table, TableName
+
+ROW_ID = "_tidb_rowid"
+MAX_NAME_SHOWN = 80
+MAX_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class ColumnMap:
+    fields: tuple[int | None, ...]  # For each of the table's columns, the field that feeds it.
+    constants: Mapping[int, str | None]  # A column's position -> its text in every row, or NULL.
+    row_id_field: int | None = None
+    left_out: tuple[str, ...] = ()  # Columns that take their default.
+
+
+def map_columns(
+    settings: Settings, table: Table, file: DataFile, fields: tuple[str, ...] | int, at: Place
+) -> ColumnMap:
+    """`fields` holds the source's names for its fields, or only their count."""
+    mapper = _Mapper(settings.mydumper, table)
+    return mapper.map(file, fields, at)
+
+
+def names_a_column(settings: Settings, table: Table, name: str) -> bool:
+    """Whether a header could hold `name`: it is a column, or a rule says what to do with it."""
+    return _Mapper(settings.mydumper, table).knows(name)
+
+
+def _fold(name: str) -> str:
+    return normalize("NFC", name.strip().lower())
+
+
+class _Mapper:
+    def __init__(self, source: Mydumper, table: Table) -> None:
+        self._table = table
+        self._positions = {_fold(column.name): position for position, column in enumerate(table.columns)}
+        self._rule = _column_rule(source, table.name)
+        self._renamed = {_fold(field): column for field, column in self._rule.rename.items()}
+        ignored = next(
+            (rule.columns for rule in source.ignore_columns if _covers(rule, source, table.name)), ()
+        )
+        self._skipped = {_fold(name) for name in (*ignored, *self._rule.skip)}
+
+    def knows(self, name: str) -> bool:
+        key = _fold(name)
+        return key in self._positions or key in self._renamed or key in self._skipped or key == ROW_ID
+
+    def map(self, file: DataFile, fields: tuple[str, ...] | int, at: Place) -> ColumnMap:
+        constants = self._constants(file, () if isinstance(fields, int) else fields)
+        columns = self._table.columns
+        fed: dict[int | str, int] = {}
+        for field, target in enumerate(self._targets(fields, constants, at)):
+            if target is None:
+                continue
+            name = ROW_ID if isinstance(target, str) else columns[target].name
+            if target in fed or target in constants:
+                other = f"field {fed[target] + 1}" if target in fed else "a constant"
+                raise SourceError(
+                    f"Column {name} is fed by both {other} and field {field + 1}.",
+                    at=at,
+                    fix="Remove one, or discard the field with skip or by-position in [[mydumper.columns]].",
+                )
+            fed[target] = field
+        stored = [position for position, column in enumerate(columns) if not column.generated]
+        left_out = [position for position in stored if position not in fed and position not in constants]
+        self._require_defaults(left_out, at)
+        return ColumnMap(
+            fields=tuple(None if column.generated else fed.get(i) for i, column in enumerate(columns)),
+            constants=constants,
+            row_id_field=fed.get(ROW_ID),
+            left_out=tuple(columns[position].name for position in left_out),
+        )
+
+    def _constants(self, file: DataFile, names: tuple[str, ...]) -> dict[int, str | None]:
+        # `skip` means the field of that name if there is one, and otherwise the partition folder.
+        unwanted = self._skipped - {_fold(name) for name in names if _fold(name) in self._positions}
+        values = {
+            self._renamed.get(_fold(name), name): value
+            for name, value in file.constants.items()
+            if _fold(name) not in unwanted
+        }
+        constants = {self._stated(name, f"The path or route of {file.path}"): values[name] for name in values}
+        stated = self._rule.constant | dict.fromkeys(self._rule.constant_null)
+        constants |= {self._stated(name, "A constant"): value for name, value in stated.items()}
+        for position in constants:
+            if (column := self._table.columns[position]).generated:
+                raise SettingsError(f"Column {column.name} is generated, so it cannot take a constant.")
+        return constants
+
+    def _targets(
+        self, fields: tuple[str, ...] | int, constants: Mapping[int, object], at: Place
+    ) -> list[int | str | None]:
+        """For each field: a column's position, ROW_ID, or None to discard it."""
+        count = fields if isinstance(fields, int) else len(fields)
+        if names := self._rule.by_position:
+            if count != len(names):
+                raise SourceError(
+                    f"The row has {count} fields, but by-position in [[mydumper.columns]] lists {len(names)}.",
+                    at=at,
+                    fix='List every field, with "" for one to discard.',
+                )
+            return [self._stated(name, "by-position") if name else None for name in names]
+        if isinstance(fields, int):
+            return self._targets_by_count(count, constants, at)
+        return [self._target_by_name(name, replace(at, field=i + 1)) for i, name in enumerate(fields)]
+
+    def _targets_by_count(
+        self, count: int, constants: Mapping[int, object], at: Place
+    ) -> list[int | str | None]:
+        columns = self._table.columns
+        if count == 0:  # INSERT ... VALUES () takes every default.
+            return []
+        if unknown := (self._skipped - self._positions.keys()) | self._renamed.keys():
+            raise SourceError(
+                f"A rule names the field {min(unknown)!r}, but the fields here have no names.",
+                at=at,
+                fix="Give the file a header, or use by-position in [[mydumper.columns]].",
+            )
+        wanted = [position for position in range(len(columns)) if position not in constants]
+        stored = [position for position in wanted if not columns[position].generated]
+        for positions in (wanted, stored):
+            if len(positions) == count:
+                return [None if _fold(columns[i].name) in self._skipped else i for i in positions]
+        raise SourceError(
+            f"The row has {count} field{'s' * (count != 1)}, but {self._table.name} takes {len(stored)}: "
+            f"{self._list(stored)}.",
+            at=at,
+            fix="Check the separator, name the fields in a header, or use by-position in [[mydumper.columns]].",
+        )
+
+    def _target_by_name(self, name: str, at: Place) -> int | str | None:
+        key = _fold(name)
+        if key in self._skipped:
+            return None
+        if key in self._renamed:
+            return self._stated(self._renamed[key], "rename")
+        if key in self._positions:
+            return self._positions[key]
+        if key == ROW_ID:
+            return ROW_ID
+        if not key:
+            raise SourceError(
+                "The field has no name.",
+                at=at,
+                fix="Name it, discard it with skip = [''] in [[mydumper.columns]], or, if every row ends "
+                "with a separator, set mydumper.csv.trim-last-separator.",
+            )
+        raise SourceError(
+            f"{self._table.name} has no column {name[:MAX_NAME_SHOWN]!r}.",
+            at=at,
+            fix=f"{self._suggest(name)} To map or discard the field, use rename or skip in "
+            "[[mydumper.columns]]. If this row is data, set mydumper.csv.header = false.",
+        )
+
+    def _stated(self, name: str, origin: str) -> int:
+        """The position of a column that a rule names."""
+        if _fold(name) not in self._positions:
+            raise SettingsError(
+                f"{origin} names the column {name!r}, which {self._table.name} does not have.",
+                fix=f"{self._suggest(name)} Correct it, or use rename or skip in [[mydumper.columns]].",
+            )
+        return self._positions[_fold(name)]
+
+    def _require_defaults(self, left_out: list[int], at: Place) -> None:
+        table = self._table
+        random = table.auto_random.column if table.auto_random else None
+        optional = [
+            column.nullable or column.has_default or column.auto_increment for column in table.columns
+        ]
+        if missing := [position for position in left_out if not optional[position] and position != random]:
+            raise SourceError(
+                f"No field feeds {self._list(missing)}, which {table.name} has as NOT NULL with no default.",
+                at=at,
+                fix="Add the field, give the column a default, or use rename or constant in [[mydumper.columns]].",
+            )
+
+    def _suggest(self, name: str) -> str:
+        if close := get_close_matches(_fold(name[:MAX_NAME_SHOWN]), self._positions, n=1):
+            return f"Did you mean {self._table.columns[self._positions[close[0]]].name}?"
+        return f"Its columns are {self._list(list(self._positions.values()))}."
+
+    def _list(self, positions: list[int]) -> str:
+        names = ", ".join(self._table.columns[position].name for position in positions[:MAX_NAMES_SHOWN])
+        hidden = len(positions) - MAX_NAMES_SHOWN
+        return f"{names} and {hidden} more" if hidden > 0 else names
+
+
+def _column_rule(source: Mydumper, name: TableName) -> ColumnRule:
+    for rule in source.columns:
+        if TableFilter([rule.table], source, at="mydumper.columns.table").keeps(name):
+            return rule
+    return ColumnRule()
+
+
+def _covers(rule: IgnoreColumns, source: Mydumper, name: TableName) -> bool:
+    rules = (
+        [*rule.table_filter, TableName(rule.db, rule.table).sql]
+        if rule.db and rule.table
+        else rule.table_filter
+    )
+    return TableFilter(rules, source, at="mydumper.ignore-columns.table-filter").keeps(name)

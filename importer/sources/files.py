@@ -1,0 +1,21 @@
+"""A data file, as the plan found it."""
+
+from typing import Literal
+
+from importer.record import Record
+
+Format = Literal["csv", "sql", "parquet", "jsonl", "xlsx"]
+Compression = Literal["gzip", "zstd", "snappy"]
+
+
+class DataFile(Record):
+    path: str  # Below the source, with forward slashes.
+    size: int  # As stored.
+    version: str = ""
+    format: Format
+    compression: Compression | None = None
+    # Column name -> the value of all its rows, from a route's extract rules or a Hive partition folder.
+    constants: dict[str, str | None] = {}
+
+    def __hash__(self) -> int:
+        return hash((self.path, self.version))

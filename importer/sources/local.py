@@ -1,0 +1,127 @@
+"""A folder or a file on this machine."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from importer.errors import SourceError
+from importer.sources.base import Entry, Storage, StoredFile, changed_error
+
+
+def resolve_within(path: Path, confine_to: str, *, at: str) -> Path:
+    """Follow links, and refuse a result outside `confine_to` if that is set."""
+    real = Path(os.path.realpath(path))
+    if confine_to and not real.is_relative_to(os.path.realpath(confine_to)):
+        raise SourceError(
+            "The path leads out of the permitted folder.", at=at, fix="Copy the file into that folder."
+        )
+    return real
+
+
+class LocalStorage(Storage):
+    def __init__(self, location: Path, confine_to: str = "") -> None:
+        self._location = location
+        self._confine_to = confine_to
+        self._root = resolve_within(location, confine_to, at=str(location))
+        self._is_file = os.path.isfile(self._root)  # noqa: PTH113 (pathlib raises without permission)
+
+    def list(self) -> Iterator[Entry]:
+        with _naming(str(self._location)):
+            status = self._root.stat()
+        if not stat.S_ISDIR(status.st_mode):
+            yield _entry(self._location.name, status)
+            return
+        seen = {(status.st_dev, status.st_ino): "the source itself"}
+        folders = [""]
+        while folders:
+            for path, status in self._children(folders.pop()):
+                if not stat.S_ISDIR(status.st_mode):
+                    yield _entry(path, status)
+                elif (first := seen.setdefault((status.st_dev, status.st_ino), path)) == path:
+                    folders.append(path + "/")
+                else:
+                    raise SourceError(
+                        f"This is the same folder as {first}, so its files would be loaded twice.",
+                        at=path,
+                        fix="Remove the link.",
+                    )
+
+    def _children(self, folder: str) -> Iterator[tuple[str, os.stat_result]]:
+        with _naming(folder or str(self._location)), os.scandir(self._root / folder) as entries:
+            children = [child for child in entries if child.name != "lost+found"]
+        for child in children:
+            path = folder + child.name
+            if child.is_symlink():
+                if "/." in f"/{path}":
+                    continue  # Editors' locks and mounted volumes' inner links, which repeat other files.
+                self.local_path(path)
+            with _naming(path):
+                status = child.stat()
+            yield path, status
+
+    def open(self, path: str, start: int = 0, *, version: str = "") -> StoredFile:
+        # Without O_NONBLOCK, opening a pipe would wait for a writer.
+        with _naming(path):
+            descriptor = os.open(self.local_path(path), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            entry = _entry(path, os.fstat(descriptor))
+            if version and version != entry.version:
+                raise changed_error(path)
+        except SourceError:
+            os.close(descriptor)
+            raise
+        return _LocalFile(descriptor, entry, start)
+
+    def local_path(self, path: str) -> Path:
+        return resolve_within(self._root if self._is_file else self._root / path, self._confine_to, at=path)
+
+
+class _LocalFile(StoredFile):
+    def __init__(self, descriptor: int, entry: Entry, start: int) -> None:
+        super().__init__(entry.path, entry.size, start)
+        self._descriptor = descriptor
+        self._version = entry.version
+
+    def _read_at(self, position: int, buffer: memoryview) -> int:
+        if self.closed:
+            raise ValueError("The file is closed")  # Its descriptor may be another file's by now.
+        with _naming(self.path):
+            received = os.preadv(self._descriptor, [buffer], position)
+            if _version(os.fstat(self._descriptor)) != self._version:
+                raise changed_error(self.path)
+        return received
+
+    def close(self) -> None:
+        if not self.closed:
+            os.close(self._descriptor)
+        super().close()
+
+
+def _version(status: os.stat_result) -> str:
+    return f"{status.st_size}-{status.st_mtime_ns}"
+
+
+def _entry(path: str, status: os.stat_result) -> Entry:
+    if (printable := path.encode(errors="replace").decode()) != path:
+        raise SourceError("The file's name is not UTF-8.", at=printable, fix="Rename it.")
+    if not stat.S_ISREG(status.st_mode):
+        raise SourceError(
+            "This is not a regular file, and a source must be readable more than once.",
+            at=path,
+            fix="Save its data to a file, or move it out of the source.",
+        )
+    return Entry(path, status.st_size, _version(status))
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SourceError(
+            f"It cannot be read: {error.strerror}.",
+            at=path,
+            fix="Check the path, and that the user who runs the import may read it.",
+        ) from error
