@@ -193,7 +193,7 @@ def _unpack_debian_packages(root: Path) -> None:
         private = (f"Dir::State::Lists={work}/lists", f"Dir::Cache={work}/cache", "Debug::NoLocking=1")
         apt = ["apt-get", "--quiet", "--yes", *(f"--option={option}" for option in private)]
         _run(*apt, "update")
-        wanted = "?name(^mariadb-server-core)?architecture(native)"  # Older releases add a version.
+        wanted = "?name(^mariadb-server-core)?version(.)"  # Older releases number the name.
         _run(*apt, "install", "--download-only", "--reinstall", "--no-install-recommends", wanted)
         for package in work.glob("cache/archives/*.deb"):
             _run("dpkg", "-x", str(package), f"{work}/root")
