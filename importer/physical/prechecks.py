@@ -67,20 +67,17 @@ class _InconclusiveError(ImporterError):
     """A probe failed that the import can do without, which makes a warning of any check."""
 
 
-def require_tidb(session: Session) -> str:
-    """Returns TiDB's version. Call it before `open_cluster`, so that MySQL is refused as what it is."""
-    version = str(session.query("SELECT VERSION()")[0][0])
-    _, is_tidb, release = version.partition("-TiDB-")
-    if not is_tidb:
-        product = "MariaDB" if "MariaDB" in version else "MySQL"
-        raise UnsupportedError(
-            f"Physical mode needs TiDB, but the target is {product} {version}.", fix=USE_LOGICAL
-        )
-    return release
+def require_tidb(session: Session) -> None:
+    """Call it before `open_cluster`, so that MySQL is refused as what it is."""
+    server = session.server
+    if not server.is_tidb:
+        product = "MariaDB" if server.is_mariadb else "MySQL"
+        problem = f"Physical mode needs TiDB, but the target is {product} ({server.version_text})."
+        raise UnsupportedError(problem, fix=USE_LOGICAL)
 
 
 def _versions(subject: _Subject) -> str:
-    versions = {"TiDB": require_tidb(subject.session)}
+    versions = {"TiDB": ".".join(map(str, subject.session.server.version))}
     versions |= {import_server(store).role: store.version for store in subject.stores}
     _refuse_old(versions)
     try:
@@ -178,7 +175,7 @@ def _row_format(subject: _Subject) -> str:
 
 
 def _storage_engine(subject: _Subject) -> str:
-    config = subject.cluster.stores.config
+    config = subject.cluster.stores.read_config()
     if config is None:
         problem = "The stores' status ports do not answer, so the default engine and region size are assumed."
         raise _InconclusiveError(
@@ -197,7 +194,7 @@ def _stores(subject: _Subject) -> str:
     if not servers:
         raise TargetError("No TiKV store is up.", fix="Start the cluster's stores.")
     for server in servers:
-        Patience(ADVISORY_PATIENCE_S).retry(partial(subject.cluster.stores.greet, server))
+        Patience(ADVISORY_PATIENCE_S).retry(partial(subject.cluster.stores.ping, server))
     return f"Every TiKV store answers ({len(servers)})."
 
 

@@ -15,7 +15,7 @@ from importer.physical.cluster.pd import PATIENCE_S, Pd
 from importer.physical.cluster.source import Check, PairSource
 from importer.physical.cluster.split import scatter, split
 from importer.physical.cluster.status import StatusPort, refuse_keyspace, split_addresses
-from importer.physical.cluster.stores import StoreConfig, Stores
+from importer.physical.cluster.stores import Stores
 from importer.physical.cluster.throttle import Throttle
 
 CACHED_NETWORKS = 16
@@ -56,7 +56,7 @@ class Cluster:
         stated = self._settings.tikv_importer
         if stated.region_split_size and stated.region_split_keys:
             return stated.region_split_size, stated.region_split_keys
-        own = (self.stores.config or StoreConfig()).coprocessor
+        own = self.stores.config().coprocessor
         return stated.region_split_size or int(own.split_bytes), stated.region_split_keys or own.split_keys
 
     def switch_mode(self, importing: bool) -> None:

@@ -8,6 +8,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
+
+from pydantic import BaseModel
 
 from importer.errors import TargetError
 from importer.physical.cluster import wire_pb2 as wire
@@ -18,15 +21,27 @@ from importer.physical.cluster.pd import ADVISORY_PATIENCE_S, PATIENCE_S, Pd
 TTL_S = 300
 RENEW_EVERY_S = 100.0
 TASK_PREFIX = "/tidb/brie/import/lightning/"  # Log backup refuses to start while a key lives here.
-MOVING_SCHEDULERS = frozenset(
-    [
+MOVING_SCHEDULERS = {
+    "evict-slow-store-scheduler",  # A store that is busy importing looks slow.
+    *(
         f"{kind}-{what}-scheduler"
         for kind in ("balance", "shuffle")
         for what in ("leader", "region", "hot-region")
-    ]
-)
+    ),
+}
+GLOBAL_OVERRIDES = {
+    "schedule.merge-schedule-limit": 0,
+    "schedule.enable-location-replacement": "false",
+    "schedule.max-pending-peer-count": 2**31 - 1,
+}
 
 logger = logging.getLogger(__name__)
+
+
+class _Pause(BaseModel):
+    name: str
+    paused_at: datetime
+    resume_at: datetime
 
 
 class Holds:
@@ -76,10 +91,14 @@ class Holds:
         _advise("unregister the import", revoke)
 
     def _set_global_pause(self, ttl_s: int) -> None:
-        for name in sorted(MOVING_SCHEDULERS.intersection(self._pd.get("/schedulers", list[str]))):
+        # A pause of another length is an operator's, and is left as it is.
+        pauses = self._pd.get("/schedulers?status=paused&timestamp=true", list[_Pause])
+        foreign = {p.name for p in pauses if (p.resume_at - p.paused_at).total_seconds() != TTL_S}
+        for name in sorted(MOVING_SCHEDULERS.intersection(self._pd.get("/schedulers", list[str])) - foreign):
             self._pd.request("POST", f"/schedulers/{name}", {"delay": ttl_s})
-        overrides = {"schedule.merge-schedule-limit": 0, "schedule.enable-location-replacement": "false"}
-        self._pd.request("POST", f"/config?ttlSecond={ttl_s}", overrides)  # Without a TTL it is for good.
+        self._pd.request(
+            "POST", f"/config?ttlSecond={ttl_s}", GLOBAL_OVERRIDES
+        )  # Without a TTL it is for good.
 
     def _lease_task_key(self, import_id: str) -> int:
         granted = self._pd.call_etcd("Lease/LeaseGrant", wire.LeaseGrantRequest(ttl=TTL_S))

@@ -67,7 +67,8 @@ class Ingestion:
             last = bounds[1]
         servers = {peer.id: import_server(self.stores.get(peer.store_id)) for peer in route.region.peers}
         for server in servers.values():
-            self.stores.greet(server)
+            if not self.network.has_reached(server):  # A write would take minutes to give up.
+                self.stores.ping(server)
         files, sent_bytes = self._write(route, servers, first, last)
         self._ingest(route, servers, files, patience)
         return last + b"\0", sent_bytes
@@ -113,7 +114,7 @@ class Ingestion:
         self, route: wire.Route, servers: dict[int, Server], files: Sequence[wire.SstMeta], patience: Patience
     ) -> None:
         leader = servers[route.leader.id]
-        request = wire.MultiIngestRequest(context=request_context(route.region, route.leader), ssts=files)
+        request = wire.MultiIngestRequest(context=request_context(route), ssts=files)
         resends_left = RESENDS
         while True:
             if not self.in_import_mode:
@@ -136,13 +137,12 @@ class Ingestion:
 
     def _await_followers(self, route: wire.Route, servers: dict[int, Server], patience: Patience) -> None:
         """Only the leader checks for a write stall, so ask each follower with an empty ingest."""
-        for peer in route.region.peers:
-            request = wire.MultiIngestRequest(context=request_context(route.region, peer))
-            while peer != route.leader:
-                refusal = self._send(servers[peer.id], request)
+        for peer_id, server in servers.items():
+            while peer_id != route.leader.id:
+                refusal = self._send(server, wire.MultiIngestRequest())
                 if refusal is None or not refusal.HasField("server_is_busy"):
                     break
-                patience.wait(_worth_repeating(refusal, servers[peer.id], route.region))
+                patience.wait(_worth_repeating(refusal, server, route.region))
 
     def _send(self, server: Server, request: wire.MultiIngestRequest) -> wire.RegionError | None:
         raw = self.network.call(server, MULTI_INGEST, request.SerializeToString(), INGEST_TIMEOUT_S)
@@ -157,10 +157,7 @@ def _opening_message(route: wire.Route, first: bytes, last: bytes) -> bytes:
         region_id=route.region.id,
         region_epoch=route.region.region_epoch,
     )
-    context = request_context(route.region, route.leader)
-    for field in ("region_id", "region_epoch", "peer"):  # The same message goes to every peer.
-        context.ClearField(field)
-    return wire.WriteRequest(meta=meta, context=context).SerializeToString()
+    return wire.WriteRequest(meta=meta, context=request_context()).SerializeToString()
 
 
 def _worth_repeating(refusal: wire.RegionError, server: Server, region: wire.Region) -> TransientError:

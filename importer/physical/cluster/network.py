@@ -1,19 +1,23 @@
 """gRPC and HTTP to the cluster's servers: TLS, deadlines, and the words for one that does not answer."""
 
+import json
 import ssl
 import threading
+from contextlib import closing
 from dataclasses import dataclass
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import NamedTuple
 
 import grpc
-import httpx
 
 from importer.errors import SettingsError, TargetError
 from importer.physical.cluster.patience import FIRST_CONTACT_S, NeverReachedError, TransientError
 
 CALL_TIMEOUT_S = 10.0
 QUOTED_CHARACTERS = 300
+NO_ANSWER = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
 _CHANNEL_OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     ("grpc.service_config_disable_resolution", 1),
@@ -56,7 +60,8 @@ class CallError(TransientError):
 
 def quote(reply: str) -> str:
     """A server's words as the end of a sentence."""
-    return " ".join(reply.split())[:QUOTED_CHARACTERS].rstrip(".") + "."
+    words = "".join(filter(str.isprintable, " ".join(reply.split())[:QUOTED_CHARACTERS]))
+    return words.rstrip(".") + "."
 
 
 def strip_scheme(url: str) -> str:
@@ -67,10 +72,8 @@ class Network:
     """Thread-safe. Keeps one channel per address, and ignores the environment's proxies."""
 
     def __init__(self, tls: Tls) -> None:
-        self._scheme = "https" if tls.ca_path else "http"
-        self._http = httpx.Client(verify=_ssl_context(tls), trust_env=False)
-        pems = [path.read_bytes() if path else None for path in (tls.ca_path, tls.key_path, tls.cert_path)]
-        self._credentials = grpc.ssl_channel_credentials(*pems) if tls.ca_path else None
+        self._ssl = _ssl_context(tls) if tls.ca_path else None
+        self._credentials = _grpc_credentials(tls) if tls.ca_path else None
         self._channels: dict[str, grpc.Channel] = {}
         self._reached: set[str] = set()
         self._lock = threading.Lock()
@@ -101,7 +104,7 @@ class Network:
 
     def explain(self, server: Server, method: str, error: grpc.RpcError) -> TransientError:
         code, details = error.code(), error.details() or ""
-        if code not in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
+        if code not in NO_ANSWER:
             self._reached.add(server.address)
         if self.has_reached(server):
             return CallError(server, method, code, details)
@@ -109,22 +112,30 @@ class Network:
 
     def request(self, server: Server, method: str, path: str, body: object = None) -> bytes:
         """The body of a reply with status 200."""
-        url = f"{self._scheme}://{server.address}{path}"
-        timeout = httpx.Timeout(CALL_TIMEOUT_S if self.has_reached(server) else FIRST_CONTACT_S)
         try:
-            reply = self._http.request(method, url, json=body, timeout=timeout)
-        except httpx.InvalidURL as error:
-            raise SettingsError(
-                f"The address is malformed: {error}.", at=str(server), fix=server.fix
-            ) from None
-        except httpx.HTTPError as error:
+            status, reply = self._exchange_http(server, method, path, body)
+        except (OSError, HTTPException, UnicodeError) as error:
             raise self._unreachable(server, str(error) or type(error).__name__) from None
         self._reached.add(server.address)
-        if reply.status_code == httpx.codes.OK:
-            return reply.content
-        passing = reply.is_server_error or reply.status_code == httpx.codes.TOO_MANY_REQUESTS
-        problem = f"{method} {path} failed with status {reply.status_code}: {quote(reply.text)}"
+        if status == HTTPStatus.OK:
+            return reply
+        passing = status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS
+        problem = f"{method} {path} failed with status {status}: {quote(reply.decode(errors='replace'))}"
         raise (TransientError if passing else TargetError)(problem, at=str(server), fix=server.fix)
+
+    def _exchange_http(self, server: Server, method: str, path: str, body: object) -> tuple[int, bytes]:
+        # A handful of requests do not repay the 0.15 s that importing httpx takes.
+        timeout_s = CALL_TIMEOUT_S if self.has_reached(server) else FIRST_CONTACT_S
+        connection = (
+            HTTPSConnection(server.address, timeout=timeout_s, context=self._ssl)
+            if self._ssl
+            else HTTPConnection(server.address, timeout=timeout_s)
+        )
+        with closing(connection):
+            content = None if body is None else json.dumps(body).encode()
+            connection.request(method, path, content, {"Content-Type": "application/json"})
+            response = connection.getresponse()
+            return response.status, response.read()
 
     def _unreachable(self, server: Server, reason: str) -> TransientError:
         if self.has_reached(server):
@@ -136,12 +147,15 @@ class Network:
         return NeverReachedError(problem, at=str(server), fix=f"{server.fix} {tls_fix}")
 
 
+def _grpc_credentials(tls: Tls) -> grpc.ChannelCredentials:
+    ca, cert, key = (path.read_bytes() if path else None for path in tls)
+    return grpc.ssl_channel_credentials(ca, key, cert)
+
+
 def _ssl_context(tls: Tls) -> ssl.SSLContext:
-    # It trusts the cluster's CA alone, which also spares loading the public bundle.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # It trusts the cluster's CA alone.
     try:
-        if tls.ca_path:
-            context.load_verify_locations(tls.ca_path)
+        context.load_verify_locations(tls.ca_path)
         if tls.cert_path:
             context.load_cert_chain(tls.cert_path, tls.key_path, password="")
     except OSError as error:

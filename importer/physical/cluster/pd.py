@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from importer.errors import TargetError
 from importer.physical.cluster import wire_pb2 as wire
 from importer.physical.cluster.network import CallError, Network, Server, quote, strip_scheme
-from importer.physical.cluster.patience import Patience, TransientError
+from importer.physical.cluster.patience import NeverReachedError, Patience, TransientError
 
 PATIENCE_S = 60.0  # For a call that the import needs. An election takes a few seconds.
 ADVISORY_PATIENCE_S = 3.0  # For one that it can do without.
@@ -37,7 +37,7 @@ class Pd:
         Patience(PATIENCE_S).retry(self._find_leader)
 
     def is_replaced(self) -> bool:
-        """Whether another cluster now answers at the configured addresses."""
+        """Whether another cluster now answers at this one's addresses."""
         return Patience(PATIENCE_S).retry(lambda: self._ask_members()[0]) != self.cluster_id
 
     def timestamp(self) -> int:
@@ -115,7 +115,8 @@ class Pd:
         return self._leader
 
     def _ask_members(self) -> tuple[int, wire.GetMembersResponse, Server]:
-        return self._ask(list(dict.fromkeys([*self.seeds, *self.addresses])))
+        known = [self._leader.address] if self._leader else []  # First, as a dead seed costs a timeout.
+        return self._ask(list(dict.fromkeys([*known, *self.seeds, *self.addresses])))
 
     def _ask(self, addresses: Sequence[str]) -> tuple[int, wire.GetMembersResponse, Server]:
         """The cluster id and the members, from the first of these addresses that knows a leader."""
@@ -131,7 +132,7 @@ class Pd:
             if members.leader.client_urls:
                 return wire.PdEnvelope.FromString(reply).header.cluster_id, members, server
             failures.insert(0, TransientError("It has no leader.", at=str(server), fix=FIX))
-        raise failures[0]
+        raise min(failures, key=lambda failure: isinstance(failure, NeverReachedError))
 
     def _replaced(self, server: Server) -> TargetError:
         problem = f"It no longer belongs to cluster {self.cluster_id}, in which the import began."

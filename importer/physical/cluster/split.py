@@ -54,7 +54,7 @@ def _split_region(
     network: Network, store: wire.Store, route: wire.Route, keys: list[bytes]
 ) -> Sequence[wire.Region]:
     server = Server(import_server(store).role, store.address, FIX)
-    request = wire.SplitRegionRequest(context=request_context(route.region, route.leader), split_keys=keys)
+    request = wire.SplitRegionRequest(context=request_context(route), split_keys=keys)
     raw = network.call(server, SPLIT_REGION, request.SerializeToString(), SPLIT_TIMEOUT_S)
     reply = wire.SplitRegionResponse.FromString(raw)
     if reply.HasField("region_error"):

@@ -2,14 +2,13 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 
 import grpc
 from pydantic import BaseModel, ByteSize, Field, ValidationError
 
-from importer.errors import ImporterError, TargetError
+from importer.errors import TargetError
 from importer.physical.cluster import wire_pb2 as wire
-from importer.physical.cluster.network import CallError, Network, Server
+from importer.physical.cluster.network import NO_ANSWER, CallError, Network, Server
 from importer.physical.cluster.patience import Patience, TransientError
 from importer.physical.cluster.pd import ADVISORY_PATIENCE_S, PATIENCE_S, Pd
 
@@ -17,8 +16,10 @@ MULTI_INGEST = "/import_sstpb.ImportSST/MultiIngest"
 SWITCH_MODE = "/import_sstpb.ImportSST/SwitchMode"
 CONCURRENT_CALLS = 16
 CONFIG_SOURCES = 2  # Stores that are asked for their configuration before the defaults apply.
-FIX = "Physical mode writes to every store at the address that it advertises (TiKV's advertise-addr)."
-FIX += " Check that the store runs and can be reached from this host."
+FIX = (
+    "Physical mode writes to every store at the address that it advertises (TiKV's advertise-addr). "
+    "Check that the store runs and can be reached from this host."
+)
 
 logger = logging.getLogger(__name__)
 
@@ -46,14 +47,18 @@ def import_server(store: wire.Store) -> Server:
     return Server(role, store.peer_address or store.address, FIX)
 
 
-def request_context(region: wire.Region, peer: wire.Peer) -> wire.Context:
-    return wire.Context(
-        region_id=region.id,
-        region_epoch=region.region_epoch,
-        peer=peer,
+def request_context(route: wire.Route | None = None) -> wire.Context:
+    """With a route, it addresses that region's leader."""
+    context = wire.Context(
         request_source="internal_lightning",  # Resource control knows bulk imports by this name.
         resource_control_context=wire.Context.ResourceControl(resource_group_name="default"),
     )
+    if route is not None:
+        region = route.region
+        context.MergeFrom(
+            wire.Context(region_id=region.id, region_epoch=region.region_epoch, peer=route.leader)
+        )
+    return context
 
 
 class Stores:
@@ -63,6 +68,7 @@ class Stores:
         self._network = network
         self._pd = pd
         self._known: dict[int, wire.Store] = {}
+        self._config: StoreConfig | None = None
 
     def all(self) -> list[wire.Store]:
         """The stores that may hold data, fresh from PD."""
@@ -82,13 +88,13 @@ class Stores:
         """After a failure, as a store may have come back at another address."""
         self._known = {}
 
-    def greet(self, server: Server) -> None:
-        """At first contact, prove within seconds that a store answers. An empty ingest does nothing."""
-        if not self._network.has_reached(server):
-            try:
-                self._network.call(server, MULTI_INGEST, b"")
-            except CallError:
-                return  # A refusal is an answer.
+    def ping(self, server: Server) -> None:
+        """Raise unless the store answers. An empty ingest does nothing, and its refusal is an answer."""
+        try:
+            self._network.call(server, MULTI_INGEST, b"")
+        except CallError as error:
+            if error.code in NO_ANSWER:
+                raise
 
     def switch_mode(self, importing: bool) -> None:
         """Raises only if no store can be reached: the mode is an aid, and lapses by itself."""
@@ -102,16 +108,24 @@ class Stores:
         for failure in failures:
             logger.warning("The import mode of a store was not switched. %s", failure.headline)
 
-    @cached_property
-    def config(self) -> StoreConfig | None:
+    def config(self) -> StoreConfig:
+        """As it was last read, or else the defaults."""
+        self._config = self._config or self.read_config() or StoreConfig()
+        return self._config
+
+    def read_config(self) -> StoreConfig | None:
         """None if the stores' status ports, which a firewall may well close, do not tell."""
         stores = [store for store in self.tikv() if store.status_address]
         for store in stores[:CONFIG_SOURCES]:
             server = Server(f"The status port of TiKV store {store.id}", store.status_address, "")
             try:
-                return StoreConfig.model_validate_json(self._network.request(server, "GET", "/config"))
-            except (ImporterError, ValidationError) as error:
+                self._config = StoreConfig.model_validate_json(
+                    self._network.request(server, "GET", "/config")
+                )
+            except (TargetError, ValidationError) as error:
                 logger.info("The configuration of store %d is unknown. %s", store.id, error)
+            else:
+                return self._config
         return None
 
     def _fetch(self) -> dict[int, wire.Store]:

@@ -185,14 +185,12 @@ class GetRegionResponse(_message.Message):
     def __init__(self, region: _Optional[_Union[Region, _Mapping]] = ..., leader: _Optional[_Union[Peer, _Mapping]] = ..., pending_peers: _Optional[_Iterable[_Union[Peer, _Mapping]]] = ...) -> None: ...
 
 class ScatterRegionRequest(_message.Message):
-    __slots__ = ("group", "regions_id", "skip_store_limit")
-    GROUP_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("regions_id", "skip_store_limit")
     REGIONS_ID_FIELD_NUMBER: _ClassVar[int]
     SKIP_STORE_LIMIT_FIELD_NUMBER: _ClassVar[int]
-    group: str
     regions_id: _containers.RepeatedScalarFieldContainer[int]
     skip_store_limit: bool
-    def __init__(self, group: _Optional[str] = ..., regions_id: _Optional[_Iterable[int]] = ..., skip_store_limit: _Optional[bool] = ...) -> None: ...
+    def __init__(self, regions_id: _Optional[_Iterable[int]] = ..., skip_store_limit: _Optional[bool] = ...) -> None: ...
 
 class ScatterRegionResponse(_message.Message):
     __slots__ = ("finished_percentage",)

@@ -23,7 +23,7 @@ QUEUED_MESSAGES = 2
 STALL_S = 180.0  # A peer that takes no message for this long is given up on.
 DEADLINE_S = 6 * 3600.0  # Far off, as a throttled write is slow on purpose.
 DISK_FIX = "Free some space on the store or add stores, then resume the job."
-_REFUSALS_OF_OUR_DATA = ("strict ascending order", "InvalidChunk", "BadFormat", "InvalidKeyMode")
+_REFUSALS_OF_OUR_DATA = ("strict ascending order", "BadFormat", "InvalidKeyMode")
 _BATCH_TAG = b"\x12"  # WriteRequest.batch: field 2, with a length.
 
 
@@ -101,6 +101,9 @@ class WriteStream:
                 raise TargetError("Its disk is nearly full.", at=error.at, fix=DISK_FIX)
             if any(refusal in error.details for refusal in _REFUSALS_OF_OUR_DATA):
                 raise RuntimeError(f"{self._server} refused what we wrote: {quote(error.details)}")
+            if "InvalidChunk" in error.details:  # Also how TiKV says that it could not open a file.
+                fix = "Look for the cause in the store's log, then resume the job."
+                raise TargetError(error.problem, at=error.at, fix=fix)
             if error.code == grpc.StatusCode.UNIMPLEMENTED:
                 raise TargetError(error.problem, at=error.at, fix=error.fix)
         raise error
