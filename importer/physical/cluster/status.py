@@ -46,6 +46,8 @@ class StatusPort:
         if settings.store != "tikv":
             problem = f"Physical mode needs TiKV, but this TiDB keeps its data in {settings.store!r}."
             raise UnsupportedError(problem, at=str(self.server), fix="Set tikv-importer.backend = 'tidb'.")
+        if not settings.pd_addresses:
+            raise TargetError("It names no PD.", at=str(self.server), fix="Set tidb.pd-addr.")
         return settings
 
     def table_info(self, table_id: int) -> bytes:
