@@ -1,0 +1,1 @@
+"""Parquet files, as Aurora, Hive, Spark and Arrow write them."""

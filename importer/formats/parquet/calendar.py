@@ -1,0 +1,71 @@
+"""The legacy calendar of Spark and Hive, which counts the days before 15 October 1582 as the Julian one does.
+
+Read as Gregorian, such dates would be off by up to ten days. The footer tells which calendar a file uses.
+"""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import partial
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+
+from importer.formats.arrow_cells import Spelling
+from importer.formats.arrow_kernels import DAY_S
+from importer.kernels.jit import Words
+
+_FIRST_GREGORIAN_DAY = -141_427
+_JULIAN_DAYS_BEFORE_1970 = 719_470  # Since 0000-03-01.
+_EPOCH = datetime(1970, 1, 1)
+_YEAR_1_S, _YEAR_1900_S = -62_135_596_800, -2_208_988_800
+_RECENT = datetime(2020, 1, 1)
+
+
+def calendar_spelling(footer: Mapping[bytes, bytes], int96: bool) -> Spelling:
+    """How to spell the dates and instants of a column, which may be stored as INT96."""
+    rebase_seconds = partial(_rebase_seconds, _writer_zone(footer))
+    spelling = Spelling()
+    return Spelling(
+        rebase_days=_rebase_days if _is_legacy(footer, int96=False) else spelling.rebase_days,
+        rebase_seconds=rebase_seconds if _is_legacy(footer, int96) else spelling.rebase_seconds,
+    )
+
+
+def _is_legacy(footer: Mapping[bytes, bytes], int96: bool) -> bool:
+    if version := re.match(rb"(\d{1,4})\.(\d{1,4})", footer.get(b"org.apache.spark.version", b"")):
+        mark = b"org.apache.spark.legacyINT96" if int96 else b"org.apache.spark.legacyDateTime"
+        return mark in footer or (int(version[1]), int(version[2])) < ((3, 1) if int96 else (3, 0))
+    is_early_spark = b"org.apache.spark.sql.parquet.row.metadata" in footer and b"ARROW:schema" not in footer
+    # Hive's mark covers its dates only.
+    return is_early_spark or (footer.get(b"writer.date.proleptic") == b"false" and not int96)
+
+
+def _writer_zone(footer: Mapping[bytes, bytes]) -> tzinfo:
+    try:
+        return ZoneInfo(footer.get(b"org.apache.spark.timeZone", b"UTC").decode())
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return UTC  # A fixed offset, such as GMT+8, which has no history to correct for.
+
+
+def _rebase_days(days: Words) -> Words:
+    """The Gregorian days that have the same year, month and day as these have in the legacy calendar."""
+    year = (4 * (days + _JULIAN_DAYS_BEFORE_1970) + 3) // 1461  # From March, so that a leap day comes last.
+    return np.where(days < _FIRST_GREGORIAN_DAY, days - (year // 100 - year // 400 - 2), days)
+
+
+def _rebase_seconds(zone: tzinfo, seconds: Words) -> Words:
+    """Keep what the writer's clock showed. Before 1900, old Java gave a zone its present standard offset."""
+    old = np.flatnonzero(seconds < _YEAR_1900_S)
+    standard_s = _offset_s(zone, _RECENT) - int((zone.dst(_RECENT) or timedelta()).total_seconds())
+    days, time_s = np.divmod(seconds[old] + standard_s, DAY_S)
+    clocks, positions = np.unique(_rebase_days(days) * DAY_S + time_s, return_inverse=True)
+    moments = (_EPOCH + timedelta(seconds=clock) for clock in clocks.clip(_YEAR_1_S, 0).tolist())
+    offsets_s = np.array([_offset_s(zone, moment) for moment in moments], np.int64)
+    rebased = seconds.copy()
+    rebased[old] = (clocks - offsets_s)[positions]
+    return rebased
+
+
+def _offset_s(zone: tzinfo, moment: datetime) -> int:
+    return int((zone.utcoffset(moment) or timedelta()).total_seconds())
