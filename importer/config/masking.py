@@ -32,6 +32,10 @@ def parameter_name(spelling: str) -> str:
     return unquote(spelling).lower().replace("_", "-")
 
 
+def is_public_parameter(name: str) -> bool:
+    return parameter_name(name) in _PUBLIC_PARAMETERS
+
+
 def mask_uri(location: str) -> str:
     if "://" not in location:
         return location
@@ -45,6 +49,6 @@ def _mask_user(uri: str) -> str:
 
 def _mask_parameter(parameter: str) -> str:
     name, equals, value = parameter.partition("=")
-    if parameter_name(name) in _PUBLIC_PARAMETERS:
+    if is_public_parameter(name):
         return name + equals + (_mask_user(unquote(value)) if "@" in unquote(value) else value)
     return f"{name}={MASK}" if equals else MASK
