@@ -1,0 +1,177 @@
+"""Casts the columns of a batch: each by its kernel, and then, exactly, whatever the kernel marked as rare."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from importer.errors import BadValueError
+from importer.kernels.buffers import Arena, with_room
+from importer.kernels.jit import Bytes, Words
+from importer.kernels.spans import NULL
+from importer.target.table import Family, Table
+from importer.values.adjustments import MAX_EXAMPLES, Adjustment, merge_adjustments
+from importer.values.cast import Cast, Fault, SortKey, Value
+from importer.values.cells import MISSING, RARE, READ_AS_BYTES, ROUNDED, TIME_DROPPED, Cells
+from importer.values.complaints import NULL_REFUSED, complain, show
+from importer.values.dates import DateCast
+from importer.values.numbers import DecimalCast, IntegerCast
+from importer.values.rows import Rows
+from importer.values.rules import CastRules
+from importer.values.strings import StringCast, UncheckedCast
+
+MAX_REMEMBERED_VALUES = 2**14
+MAX_REMEMBERED_BYTES = 128  # Of one value.
+
+_CASTS: dict[Family, type[Cast]] = {
+    Family.INTEGER: IntegerCast,
+    Family.DECIMAL: DecimalCast,
+    Family.DATE: DateCast,
+    Family.DATETIME: DateCast,
+    Family.TIMESTAMP: DateCast,
+    Family.CHAR: StringCast,
+    Family.VARCHAR: StringCast,
+    Family.TEXT: StringCast,
+    Family.OTHER: UncheckedCast,
+}
+
+
+class BadCell(NamedTuple):
+    row: int
+    column: int
+    text: bytes | None
+    fault: Fault
+
+
+class Caster:
+    """One for each step, and not to be shared between threads."""
+
+    def __init__(self, table: Table, sort_key: SortKey, *, stored_forms: bool) -> None:
+        self._table = table
+        self._sort_key = sort_key
+        self._stored_forms = stored_forms
+        self._rules: CastRules | None = None
+        self._casts: dict[int, Cast] = {}
+        self._remembered = lru_cache(MAX_REMEMBERED_VALUES)(self._read)
+        self._adjustments: dict[tuple[int, str], tuple[int, tuple[str, ...]]] = {}
+        self._marks: Bytes = np.empty(0, np.uint8)
+        self._written: Words = np.empty(0, np.int64)  # The spans of the column in hand, before respelling.
+
+    def cast(self, rows: Rows, rules: CastRules, columns: Iterable[int]) -> None:
+        """Cast columns in place, or raise for the earliest bad row."""
+        if bad_cells := self.cast_what_fits(rows, rules, columns):
+            raise self.explain(rows, min(bad_cells))
+
+    def cast_what_fits(self, rows: Rows, rules: CastRules, columns: Iterable[int]) -> list[BadCell]:
+        """Cast columns in place, and list the cells that do not fit. Those hold nothing of use afterwards."""
+        if rules != self._rules:
+            self._rules = rules
+            self._casts.clear()
+            self._remembered.cache_clear()
+        self._marks, self._written = with_room(self._marks, rows.count), with_room(self._written, rows.count)
+        return [cell for column in columns for cell in self._cast_column(rows, rules, column)]
+
+    def explain(self, rows: Rows, cell: BadCell) -> BadValueError:
+        at, column = rows.place(cell.row, cell.column), self._table.columns[cell.column]
+        return complain(at, column, cell.text, cell.fault, rows.batch.localized)
+
+    def adjustments(self) -> tuple[Adjustment, ...]:
+        columns = self._table.columns
+        return merge_adjustments(
+            Adjustment(
+                column=columns[column].name,
+                reason=reason.replace("{type}", str(columns[column].type)),
+                count=count,
+                examples=examples,
+            )
+            for (column, reason), (count, examples) in sorted(self._adjustments.items())
+        )
+
+    def _cast_column(self, rows: Rows, rules: CastRules, column: int) -> list[BadCell]:
+        definition, arena, count = self._table.columns[column], rows.batch.arena, rows.count
+        if (cast := self._casts.get(column)) is None:
+            cast_type = _CASTS[definition.type.family]
+            cast = self._casts[column] = cast_type(definition.type, rules, self._sort_key, self._stored_forms)
+        at = column, slice(count)
+        cells = Cells(arena.data, rows.spans[at], rows.kinds[at], rows.words[at], self._marks[:count])
+        self._written[:count] = cells.spans
+        marks, arena.used = cast.run_on_source(_with_room(cast, cells, arena), arena.used)
+        if marks > RARE | MISSING:
+            self._count_marked(column, cells, arena)
+        unsettled = RARE if definition.nullable else RARE | MISSING
+        if not marks & unsettled:
+            return []
+        return self._cast_exactly(column, cells, np.flatnonzero(cells.marks & unsettled), arena)
+
+    def _count_marked(self, column: int, cells: Cells, arena: Arena) -> None:
+        for mark in (ROUNDED, TIME_DROPPED, READ_AS_BYTES):
+            marked = np.flatnonzero(cells.marks & mark)
+            if len(marked):
+                examples = [arena.read(span) for span in self._written[marked[:MAX_EXAMPLES]].tolist()]
+                self._count(column, self._casts[column].reason(mark), len(marked), examples)
+
+    def _count(self, column: int, reason: str, count: int, texts: Iterable[bytes | None]) -> None:
+        earlier, examples = self._adjustments.get((column, reason), (0, ()))
+        if len(examples) < MAX_EXAMPLES:
+            examples = tuple(dict.fromkeys((*examples, *map(show, texts))))[:MAX_EXAMPLES]
+        self._adjustments[column, reason] = earlier + count, examples
+
+    def _cast_exactly(self, column: int, cells: Cells, marked: Words, arena: Arena) -> list[BadCell]:
+        cast, bad_cells = self._casts[column], []
+        accepted: list[tuple[Value, list[int]]] = []
+        for (text, kind), alike in self._group_alike(cells, marked, arena).items():
+            value = (self._remembered if len(text) <= MAX_REMEMBERED_BYTES else self._read)(
+                column, text, kind
+            )
+            written = None if kind == NULL else text
+            if value.fault and (cast.rules.strict or not value.fault.bent):
+                bad_cells += [BadCell(row, column, written, value.fault) for row in alike]
+                continue
+            if reason := value.fault.bent if value.fault else value.adjusted:
+                self._count(column, reason, len(alike), [written])
+            accepted.append((value, alike))
+        if accepted:
+            _store(cast, cells, accepted, arena)
+        return bad_cells
+
+    def _group_alike(self, cells: Cells, marked: Words, arena: Arena) -> dict[tuple[bytes, int], list[int]]:
+        groups: dict[tuple[bytes, int], list[int]] = {}
+        spans, kinds = self._written[marked].tolist(), cells.kinds[marked].tolist()
+        for row, span, kind in zip(marked.tolist(), spans, kinds, strict=True):
+            groups.setdefault((b"" if kind == NULL else arena.read(span), kind), []).append(row)
+        return groups
+
+    def _read(self, column: int, text: bytes, kind: int) -> Value:
+        cast = self._casts[column]
+        if kind != NULL:
+            return cast.read(text, kind)
+        if (zero := cast.zero()) is None:
+            return Value(b"", fault=NULL_REFUSED._replace(bent=""))
+        return zero._replace(fault=NULL_REFUSED)
+
+
+def _with_room(cast: Cast, cells: Cells, arena: Arena) -> Cells:
+    data = arena.reserve(cast.room_bytes(cells))
+    return cells if data is cells.data else cells._replace(data=data)
+
+
+def _store(cast: Cast, cells: Cells, accepted: list[tuple[Value, list[int]]], arena: Arena) -> None:
+    """Put exact readings into their rows. The kernel makes the words that they lack."""
+    values = [value for value, _ in accepted]
+    spans = np.array([arena.append(value.text) for value in values], np.int64)
+    kinds = np.array([value.kind for value in values], np.uint8)
+    words = np.array(
+        [span if value.word is None else value.word for value, span in zip(values, spans, strict=True)]
+    )
+    if lacking := [
+        index for index, value in enumerate(values) if value.word is None and not value.is_stored_form
+    ]:
+        again = Cells(arena.data, spans[lacking], kinds[lacking], words[lacking], kinds[lacking])
+        marks, arena.used = cast.run(_with_room(cast, again, arena), arena.used)
+        if marks:
+            raise AssertionError(f"The {cast.type} kernel did not take a respelt value.")
+        words[lacking] = again.words
+    rows = [row for _, alike in accepted for row in alike]
+    source = np.repeat(np.arange(len(values)), [len(alike) for _, alike in accepted])
+    cells.spans[rows], cells.kinds[rows], cells.words[rows] = spans[source], kinds[source], words[source]

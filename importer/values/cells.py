@@ -1,0 +1,99 @@
+"""One column of a batch as the casting kernels see it, and the pieces that they all use.
+
+Every such kernel takes `(cells, to, ...)`, where `to` is the arena's first free byte. It fills in the word of
+each cell in an ordinary spelling, respells the cell at `to` if a server might read it otherwise, and marks
+every cell. It returns all the marks ORed together, and the new `to`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from importer.kernels.jit import Bytes, Words, inline
+from importer.kernels.raw import (
+    VECTOR_BYTES,
+    bytes_above,
+    bytes_below,
+    load8,
+    load64,
+    shift_right,
+    trailing_zeros,
+    wrapping_multiply,
+)
+from importer.kernels.spans import NULL, span_length, span_start
+
+# A plain cell has the mark 0.
+RARE = 1  # Left to the exact reading in Python, as every bad value is.
+MISSING = 2  # NULL
+ROUNDED = 4
+TIME_DROPPED = 8
+READ_AS_BYTES = 16
+
+SPACE, PLUS, COMMA, MINUS, POINT, SLASH, ZERO, COLON = b" +,-./0:"
+LOWER_CASE = 0x20  # The bit that makes a letter so.
+POWERS_OF_TEN = np.array([10**power for power in range(19)])
+
+
+class Cells(NamedTuple):
+    data: Bytes
+    spans: Words
+    kinds: Bytes
+    words: Words
+    marks: Bytes
+
+
+def total_bytes(cells: Cells) -> int:
+    return int(np.sum(cells.spans & 0xFFFFFFFF, where=cells.kinds < NULL))
+
+
+@inline
+def bounds(span: int) -> tuple[int, int]:
+    return span_start(span), span_start(span) + span_length(span)
+
+
+@inline
+def mark_by_kind(kind: int) -> int:
+    """The mark of a cell that the kernel does not read."""
+    if kind < NULL:
+        return RARE
+    return MISSING if kind == NULL else 0
+
+
+@inline
+def peek(data: Bytes, at: int, end: int) -> int:
+    return load8(data, at) if at < end else -1
+
+
+@inline
+def trim_spaces(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    while at < end and load8(data, at) == SPACE:
+        at += 1
+    while at < end and load8(data, end - 1) == SPACE:
+        end -= 1
+    return at, end
+
+
+@inline
+def skip_digits(data: Bytes, at: int, end: int) -> int:
+    while True:
+        others = bytes_below(data, at, ZERO) | bytes_above(data, at, ZERO + 9)
+        if others or at + VECTOR_BYTES >= end:
+            return min(at + trailing_zeros(others), end)
+        at += VECTOR_BYTES
+
+
+@inline
+def read_eight(data: Bytes, at: int, count: int) -> int:
+    """The number that 0 to 8 digits spell. Neighbours are joined in pairs, then in fours, then in eights."""
+    unused_bits = 4 * (8 - count)  # Twice, because a shift by all 64 bits is undefined.
+    word = (load64(data, at) & 0x0F0F0F0F0F0F0F0F) << unused_bits << unused_bits
+    word = shift_right(wrapping_multiply(word, 10 << 8 | 1), 8) & 0x00FF00FF00FF00FF
+    word = shift_right(wrapping_multiply(word, 100 << 16 | 1), 16) & 0x0000FFFF0000FFFF
+    return shift_right(wrapping_multiply(word, 10_000 << 32 | 1), 32)
+
+
+@inline
+def read_nine(data: Bytes, at: int, count: int) -> int:
+    if count <= 8:
+        return read_eight(data, at, count)
+    return (load8(data, at) - ZERO) * 100_000_000 + read_eight(data, at + 1, 8)

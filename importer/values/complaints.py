@@ -1,0 +1,65 @@
+"""The words for a value that does not fit."""
+
+from importer.errors import BadValueError, Place
+from importer.target.table import Column
+from importer.values.cast import Fault
+
+MAX_SHOWN_CHARACTERS = 60
+MAX_SNIFFED_BYTES = 2**16
+
+NULL_REFUSED = Fault(
+    "is not allowed in this NOT NULL column",
+    "NULL, and replaced by the zero value of {type}",
+    "Supply a value, or let the column take NULL.",
+)
+NOT_UTF8 = Fault("is not UTF-8", "not UTF-8, and lost their stray bytes")
+
+_NULL_SPELLINGS = {
+    b"",
+    b"-",
+    b"\\n",
+    b"#n/a",
+    b"n/a",
+    b"na",
+    b"nan",
+    b"nat",
+    b"nil",
+    b"none",
+    b"null",
+    b"(null)",
+}
+
+
+def show(text: bytes | None) -> str:
+    """A value in quotes, short and safe to print."""
+    if text is None:
+        return "NULL"
+    head = text[: 4 * MAX_SHOWN_CHARACTERS + 1].decode(errors="surrogateescape")
+    shown = "".join(map(_escape, head[:MAX_SHOWN_CHARACTERS]))
+    return f"'{shown}...' ({len(text):,} bytes)" if len(head) > MAX_SHOWN_CHARACTERS else f"'{shown}'"
+
+
+def _escape(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":  # A stray byte.
+        return f"\\x{ord(character) & 0xFF:02x}"
+    return character if character.isprintable() else repr(character)[1:-1]
+
+
+def complain(at: Place, column: Column, text: bytes | None, fault: Fault, localized: bool) -> BadValueError:
+    fix = fault.fix
+    if text is not None and fault.problem == NOT_UTF8.problem:
+        fix = _charset_fix(text)
+    elif text is not None and localized and text.strip().lower() in _NULL_SPELLINGS:
+        fix = f"If it stands for a missing value, add {show(text)} to mydumper.csv.null"
+        fix += "." if column.nullable else ", and let the column take NULL."
+    problem = fault.problem.replace("{type}", str(column.type))
+    return BadValueError(f"{show(text)} {problem}.", at=at, fix=fix)
+
+
+def _charset_fix(text: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    settings = {"cp1252": "windows-1252", "gb18030": "gb18030"}
+    guess = from_bytes(text[:MAX_SNIFFED_BYTES], cp_isolation=list(settings)).best()
+    hint = f", which may be '{settings[guess.encoding]}'" if guess and guess.encoding in settings else ""
+    return f"Set mydumper.data-character-set to the file's character set{hint}."

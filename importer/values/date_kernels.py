@@ -1,0 +1,313 @@
+"""Text to dates and times."""
+
+from typing import NamedTuple
+
+from importer.kernels.jit import Bytes, Words, inline, kernel, subroutine
+from importer.kernels.raw import load8, load16, load32, load64, store8, store16, wrapping_add
+from importer.kernels.spans import TEXT, make_span, write_digits
+from importer.values.cells import (
+    COLON,
+    LOWER_CASE,
+    MINUS,
+    PLUS,
+    POINT,
+    POWERS_OF_TEN,
+    RARE,
+    ROUNDED,
+    SLASH,
+    SPACE,
+    TIME_DROPPED,
+    ZERO,
+    Cells,
+    bounds,
+    mark_by_kind,
+    peek,
+    read_eight,
+    skip_digits,
+    trim_spaces,
+)
+from importer.values.clocks import (
+    MAX_TIME_S,
+    MAX_TIMESTAMP_S,
+    MICROSECONDS,
+    days_in_month,
+    from_clock,
+    full_year,
+    pack,
+    to_clock,
+)
+from importer.values.zones import DAY_S, UNSURE
+
+MAX_SPELT_BYTES = len("2024-12-31 23:59:59.999999")
+UNSTATED, YMD, DMY, MDY = range(4)
+
+_NO_OFFSET = 2**20
+_LETTER_T, _LETTER_Z = b"TZ"
+_AM, _PM, _UTC, _DATE_SHAPE, _TIME_SHAPE = (
+    int.from_bytes(text, "little") for text in (b"am", b"pm", b" UTC", b"0000-00-", b"00:00:00")
+)
+
+
+class DateRules(NamedTuple):
+    has_time: bool
+    is_timestamp: bool
+    scale: int
+    order: int
+    takes_zero: bool
+    takes_words: bool  # AM, PM and UTC
+
+
+@kernel
+def cast_dates(cells: Cells, to: int, rules: DateRules, starts: Words, offsets: Words) -> tuple[int, int]:
+    """`starts` and `offsets` are the zone's table."""
+    data, marks = cells.data, 0
+    for row in range(len(cells.spans)):
+        if cells.kinds[row] != TEXT:
+            mark = mark_by_kind(cells.kinds[row])
+        else:
+            at, end = bounds(cells.spans[row])
+            mark, year, month, day, time_s, microsecond = _read_standard(data, at, end, rules)
+            if mark:
+                mark, year, month, day, time_s, microsecond = _read_other(
+                    data, at, end, rules, starts, offsets
+                )
+                if mark != RARE:
+                    stop = _spell_date(data, to, year, month, day)
+                    if rules.has_time:
+                        store8(data, stop, SPACE)
+                        stop = _spell_time(data, stop + 1, time_s, microsecond, rules.scale)
+                    cells.spans[row], to = make_span(to, stop - to), stop
+            if not _is_date(year, month, day):
+                mark = mark if rules.takes_zero and not year | month | day | time_s | microsecond else RARE
+            elif rules.is_timestamp:
+                instant = _to_instant(to_clock(year, month, day, time_s), starts, offsets)
+                mark = mark if 0 < instant <= MAX_TIMESTAMP_S else RARE
+                year, month, day, time_s = from_clock(instant)
+            cells.words[row] = pack(year, month, day, time_s, microsecond)
+        cells.marks[row] = mark
+        marks |= mark
+    return marks, to
+
+
+@kernel
+def cast_times(cells: Cells, to: int, scale: int, takes_words: bool) -> tuple[int, int]:
+    data, marks = cells.data, 0
+    for row in range(len(cells.spans)):
+        if cells.kinds[row] != TEXT:
+            mark = mark_by_kind(cells.kinds[row])
+        else:
+            at, end = bounds(cells.spans[row])
+            at, end = trim_spaces(data, at, end)
+            negative = peek(data, at, end) == MINUS
+            mark, at, time_s, microsecond, _ = _read_time(
+                data, at + negative, end, scale, takes_words and not negative
+            )
+            total = time_s * MICROSECONDS + microsecond
+            if mark == RARE or at != end or total > MAX_TIME_S * MICROSECONDS:
+                mark = RARE
+            else:
+                store8(data, to, MINUS)
+                stop = _spell_time(
+                    data, to + (negative and total > 0), total // MICROSECONDS, total % MICROSECONDS, scale
+                )
+                cells.spans[row], to = make_span(to, stop - to), stop
+                cells.words[row] = -1000 * total if negative else 1000 * total
+        cells.marks[row] = mark
+        marks |= mark
+    return marks, to
+
+
+@inline
+def _is_date(year: int, month: int, day: int) -> bool:
+    return (
+        0 < year <= 9999 and 0 < month <= 12 and day > 0 and (day <= 28 or day <= days_in_month(year, month))
+    )
+
+
+@inline
+def _read_standard(data: Bytes, at: int, end: int, rules: DateRules) -> tuple[int, int, int, int, int, int]:
+    """Read `2024-12-31[ 23:59:59[.999]]`, as servers write it. Anything else is marked."""
+    if end - at != 10 and (end - at < 19 or not rules.has_time):
+        return RARE, 0, 0, 0, 0, 0
+    # After the XOR, a digit is its value and a separator is 0. Adding 0x76 takes only 0..9 to below 0x80.
+    date, days = load64(data, at) ^ _DATE_SHAPE, load16(data, at + 8) ^ 0x3030
+    wrong = (date | wrapping_add(date, 0x7F76767F76767676) | days | days + 0x7676) & ~0x7F7F7F7F7F7F7F7F
+    year, month, day = _pair(date) * 100 + _pair(date >> 16), _pair(date >> 40), _pair(days)
+    time_s = microsecond = 0
+    if end - at > 10:
+        time = load64(data, at + 11) ^ _TIME_SHAPE
+        wrong |= (time | wrapping_add(time, 0x767A7F767A7F7676)) & ~0x7F7F7F7F7F7F7F7F
+        time_s = _pair(time) * 3600 + _pair(time >> 24) * 60 + _pair(time >> 48)
+        wrong |= (load8(data, at + 10) != SPACE) | (time_s >= DAY_S)
+        if end - at > 19:
+            count = end - at - 20
+            if (
+                load8(data, at + 19) != POINT
+                or not 0 < count <= rules.scale
+                or skip_digits(data, at + 20, end) != end
+            ):
+                return RARE, 0, 0, 0, 0, 0
+            microsecond = read_eight(data, at + 20, count) * int(POWERS_OF_TEN[6 - count])
+    return RARE if wrong else 0, year, month, day, time_s, microsecond
+
+
+@inline
+def _pair(digits: int) -> int:
+    return (digits & 0xF) * 10 + (digits >> 8 & 0xF)
+
+
+@subroutine
+def _read_other(
+    data: Bytes, at: int, end: int, rules: DateRules, starts: Words, offsets: Words
+) -> tuple[int, int, int, int, int, int]:
+    at, end = trim_spaces(data, at, end)
+    at, year, month, day = _read_date(data, at, end, rules.order)
+    if not _is_date(year, month, day):
+        return RARE, 0, 0, 0, 0, 0
+    if at == end:
+        return 0, year, month, day, 0, 0
+    if load8(data, at) != SPACE and load8(data, at) != _LETTER_T:
+        return RARE, 0, 0, 0, 0, 0
+    mark, at, time_s, microsecond, has_seconds = _read_time(data, at + 1, end, rules.scale, rules.takes_words)
+    offset_s = _read_offset(data, at, end, rules.takes_words) if has_seconds else _NO_OFFSET
+    if mark == RARE or time_s >= DAY_S or (at != end and offset_s == _NO_OFFSET):
+        return RARE, 0, 0, 0, 0, 0
+    if microsecond == MICROSECONDS or at != end:
+        clock = to_clock(year, month, day, time_s)
+        if microsecond == MICROSECONDS:
+            if _to_instant(clock, starts, offsets) < -UNSURE // 2:
+                return RARE, 0, 0, 0, 0, 0
+            clock, microsecond = clock + 1, 0
+        if at != end:  # An UNSURE offset gives a year past 9999.
+            clock += _offset_at(clock - offset_s, starts, offsets) - offset_s
+        year, month, day, time_s = from_clock(clock)
+    if not rules.has_time and (time_s or mark):
+        mark, time_s = TIME_DROPPED, 0
+    return mark, year, month, day, time_s, microsecond
+
+
+@subroutine
+def _read_part(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """Where a run of up to 8 digits ends, and its value; which is -1 if there is none."""
+    stop = skip_digits(data, at, end) if at < end else at
+    return stop, read_eight(data, at, stop - at) if 0 < stop - at <= 8 else -1
+
+
+@inline
+def _read_date(data: Bytes, at: int, end: int, order: int) -> tuple[int, int, int, int]:
+    """The date's end, year, month and day. A year of 0 stands for text that is left to Python."""
+    first_end, first = _read_part(data, at, end)
+    if first_end - at == 8 and first_end == end:
+        return end, first // 10_000, first // 100 % 100, first % 100
+    separator = peek(data, first_end, end)
+    second_end, second = _read_part(data, first_end + 1, end)
+    stop, third = _read_part(data, second_end + 1, end)
+    if not MINUS <= separator <= SLASH or peek(data, second_end, end) != separator or min(first, third) < 0:
+        return end, 0, 0, 0
+    if second_end - first_end > 3:
+        return end, 0, 0, 0
+    first_digits, third_digits = first_end - at, stop - second_end - 1
+    if third_digits <= 2 and (first_digits == 4 or (first_digits == 2 and order == YMD)):
+        return stop, first if first_digits == 4 else full_year(first), second, third
+    if first_digits > 2 or order < DMY or (third_digits != 2 and third_digits != 4):
+        return end, 0, 0, 0
+    year = third if third_digits == 4 else full_year(third)
+    return (stop, year, second, first) if order == DMY else (stop, year, first, second)
+
+
+@subroutine
+def _read_time(
+    data: Bytes, at: int, end: int, scale: int, takes_words: bool
+) -> tuple[int, int, int, int, bool]:
+    """Read `H:M[:S[.F]][ PM]`: its mark, its end, the seconds, the microseconds, and whether it has S.
+
+    Rounding up may leave a whole second in the microseconds.
+    """
+    at, hour = _read_part(data, at, end)
+    has_minutes = peek(data, at, end) == COLON
+    at, minute = _read_part(data, at + 1, end)
+    mark = second = microsecond = 0
+    has_seconds = peek(data, at, end) == COLON
+    if has_seconds:
+        at, second = _read_part(data, at + 1, end)
+    if has_seconds and peek(data, at, end) == POINT:
+        decimals, at = at + 1, skip_digits(data, at + 1, end)
+        count = min(at - decimals, scale)
+        rounds_up = peek(data, decimals + count, at) >= ZERO + 5
+        microsecond = (read_eight(data, decimals, count) + rounds_up) * int(POWERS_OF_TEN[6 - count])
+        for place in range(decimals + count, at):
+            mark = mark if load8(data, place) == ZERO else ROUNDED
+        mark = RARE if at == decimals else mark
+    word = at + (peek(data, at, end) == SPACE)
+    letters = load16(data, word) | LOWER_CASE << 8 | LOWER_CASE if takes_words and word + 2 <= end else 0
+    if (letters == _AM) | (letters == _PM):
+        mark = mark if 0 < hour <= 12 else RARE
+        at, hour = word + 2, hour % 12 + (12 if letters == _PM else 0)
+    if not (has_minutes and hour >= 0 and 0 <= minute < 60 and 0 <= second < 60):
+        mark = RARE
+    return mark, at, hour * 3600 + minute * 60 + second, microsecond, has_seconds
+
+
+@inline
+def _read_offset(data: Bytes, at: int, end: int, takes_words: bool) -> int:
+    """The seconds that `Z`, `+01`, `+0100` or `+01:00` stand for, if one fills data[at:end]."""
+    if takes_words and end - at == 4 and load32(data, at) == _UTC:
+        return 0
+    at += peek(data, at, end) == SPACE
+    sign, size = peek(data, at, end), end - at
+    if sign == _LETTER_Z and size == 1:
+        return 0
+    if (sign != PLUS and sign != MINUS) or size < 3 or skip_digits(data, at + 1, at + 3) != at + 3:
+        return _NO_OFFSET
+    minutes = 0
+    if size > 3:
+        if size != 5 + (load8(data, at + 3) == COLON) or skip_digits(data, end - 2, end) != end:
+            return _NO_OFFSET
+        minutes = _pair(load16(data, end - 2))
+    offset_s = _pair(load16(data, at + 1)) * 3600 + minutes * 60
+    if minutes > 59 or offset_s > 14 * 3600 or (sign == MINUS and offset_s == 0):
+        return _NO_OFFSET
+    return -offset_s if sign == MINUS else offset_s
+
+
+@subroutine
+def _offset_at(instant: int, starts: Words, offsets: Words) -> int:
+    first, count = 0, len(starts)
+    while count > 1:
+        half = count >> 1
+        first += half if starts[first + half] <= instant else 0
+        count -= half
+    return int(offsets[first])
+
+
+@subroutine
+def _to_instant(clock: int, starts: Words, offsets: Words) -> int:
+    """Near -UNSURE if the table cannot tell."""
+    guess = _offset_at(clock, starts, offsets)
+    offset_s = _offset_at(clock - guess, starts, offsets)
+    if offset_s != guess and _offset_at(clock - offset_s, starts, offsets) != offset_s:
+        return -UNSURE
+    return clock - offset_s
+
+
+@inline
+def _spell_pair(data: Bytes, to: int, before: int, number: int) -> int:
+    store8(data, to, before)
+    store16(data, to + 1, 0x3030 | number % 10 << 8 | number // 10)
+    return to + 3
+
+
+@subroutine
+def _spell_date(data: Bytes, to: int, year: int, month: int, day: int) -> int:
+    to = write_digits(data, to, year % 10_000, 4)
+    return _spell_pair(data, _spell_pair(data, to, MINUS, month), MINUS, day)
+
+
+@subroutine
+def _spell_time(data: Bytes, to: int, time_s: int, microsecond: int, scale: int) -> int:
+    to = write_digits(data, to, time_s // 3600, 2)
+    to = _spell_pair(data, _spell_pair(data, to, COLON, time_s // 60 % 60), COLON, time_s % 60)
+    if not microsecond:
+        return to
+    store8(data, to, POINT)
+    return write_digits(data, to + 1, microsecond, 6) - 6 + scale

@@ -1,0 +1,169 @@
+"""Text to integers and DECIMAL."""
+
+import numpy as np
+
+from importer.kernels.jit import Bytes, inline, kernel, subroutine
+from importer.kernels.raw import byte_swap, is_below, load8, store8, store16, store64, wrapping_multiply
+from importer.kernels.spans import BYTES, TEXT, make_span
+from importer.values.cells import (
+    COMMA,
+    MINUS,
+    PLUS,
+    POINT,
+    POWERS_OF_TEN,
+    RARE,
+    SPACE,
+    ZERO,
+    Cells,
+    bounds,
+    mark_by_kind,
+    peek,
+    read_nine,
+    skip_digits,
+    trim_spaces,
+)
+from importer.values.numerals import read_truth, read_unsigned, respell_number, split_number
+
+GROUP_DIGITS = 9
+GROUP_BYTES = np.array([0, 1, 1, 2, 2, 3, 3, 4, 4, 4])  # By the count of digits.
+
+_APOSTROPHE = ord("'")
+
+
+@kernel
+def cast_integers(cells: Cells, to: int, low: int, high: int, takes_truth: bool) -> tuple[int, int]:
+    """`high` is read as unsigned."""
+    data, marks = cells.data, 0
+    for row in range(len(cells.spans)):
+        if cells.kinds[row] >= BYTES:
+            mark = mark_by_kind(cells.kinds[row])
+        else:
+            at, end = bounds(cells.spans[row])
+            mark, cells.words[row] = _read_integer(data, at, end, low, high)
+            if mark:
+                truth = read_truth(data, at, end) if takes_truth else -1
+                if truth >= 0:
+                    store8(data, to, ZERO + truth)
+                    mark, at, to = 0, to, to + 1
+                else:
+                    mark, at, to = respell_number(data, at, end, 0, to)
+                refused, cells.words[row] = _read_integer(data, at, to, low, high)
+                mark = refused or mark
+                cells.spans[row] = make_span(at, to - at)
+        cells.marks[row] = mark
+        marks |= mark
+    return marks, to
+
+
+@inline
+def _read_integer(data: Bytes, at: int, end: int, low: int, high: int) -> tuple[int, int]:
+    if load8(data, at) == MINUS:
+        is_number, size = read_unsigned(data, at + 1, end)
+        fits = low < 0 and not is_below(wrapping_multiply(low, -1), size)
+        return 0 if is_number and fits else RARE, wrapping_multiply(size, -1)
+    is_number, size = read_unsigned(data, at, end)
+    fits = not is_below(high, size) and not is_below(size, max(low, 0))
+    return 0 if is_number and fits else RARE, size
+
+
+@kernel
+def cast_decimals(cells: Cells, to: int, precision: int, scale: int, unsigned: bool) -> tuple[int, int]:
+    data, marks = cells.data, 0
+    for row in range(len(cells.spans)):
+        if cells.kinds[row] >= BYTES:
+            mark = mark_by_kind(cells.kinds[row])
+        else:
+            at, end = bounds(cells.spans[row])
+            mark, stop = 0, _write_decimal(data, at, end, precision, scale, unsigned, to)
+            if stop == to:
+                mark, at, to = respell_number(data, at, end, scale, to)
+                cells.spans[row] = make_span(at, to - at)
+                stop = _write_decimal(data, at, to, precision, scale, unsigned, to)
+                mark = RARE if stop == to else mark
+            cells.words[row] = make_span(to, stop - to)
+            to = stop
+        cells.marks[row] = mark
+        marks |= mark
+    return marks, to
+
+
+@inline
+def _write_decimal(
+    data: Bytes, at: int, end: int, precision: int, scale: int, unsigned: bool, to: int
+) -> int:
+    """Write the binary form of a plain number that fits as it is. Returns its end, or `to` for other text."""
+    #  | precision | scale | short group, groups of 9 digits | groups of 9, short group |
+    #  | 05        | 02    | 800c                            | 32                       |  12.5 in (5,2)
+    # Groups are big-endian. A negative number has them all inverted; then the very first bit is flipped.
+    whole, whole_end, decimals, decimals_end = split_number(data, at, end)
+    places = precision - scale
+    while whole_end - whole > places and load8(data, whole) == ZERO:
+        whole += 1
+    negative = load8(data, at) == MINUS
+    if decimals_end != end or not ZERO <= peek(data, max(at, end - 1), end) <= ZERO + 9:
+        return to
+    if whole_end - whole > places or end - decimals > scale or (negative and unsigned):
+        return to
+
+    out, inverted, nonzero = to + 2, -int(negative), 0
+    while places:
+        width = (places - 1) % GROUP_DIGITS + 1
+        places -= width
+        count = max(whole_end - places - whole, 0)
+        group = read_nine(data, whole, count)
+        out = _write_group(data, out, group ^ inverted, width)
+        whole, nonzero = whole + count, nonzero | group
+    for done in range(0, scale, GROUP_DIGITS):
+        width = min(scale - done, GROUP_DIGITS)
+        count = min(end - decimals, width)
+        group = read_nine(data, decimals, count) * POWERS_OF_TEN[width - count]
+        out = _write_group(data, out, group ^ inverted, width)
+        decimals, nonzero = decimals + count, nonzero | group
+    store16(data, to, scale << 8 | precision)
+    store8(data, to + 2, load8(data, to + 2) ^ 0x80)
+    return to if negative and not nonzero else out
+
+
+@inline
+def _write_group(data: Bytes, out: int, group: int, digits: int) -> int:
+    size = int(GROUP_BYTES[digits])
+    store64(data, out, byte_swap(group << (64 - 8 * size)))
+    return out + size
+
+
+@kernel
+def remove_locale(cells: Cells, to: int, decimal_mark: int) -> int:
+    """Respell `1.234,5` as `1234.5`. Text with a mark out of place becomes empty, which no kernel takes."""
+    for row in range(len(cells.spans)):
+        if cells.kinds[row] == TEXT:
+            at, end = bounds(cells.spans[row])
+            stop = _copy_without_locale(cells.data, at, end, decimal_mark, to)
+            cells.spans[row] = make_span(to, stop - to)
+            to = stop
+    return to
+
+
+@subroutine
+def _copy_without_locale(data: Bytes, at: int, end: int, decimal_mark: int, to: int) -> int:
+    at, end = trim_spaces(data, at, end)
+    other_mark = POINT + COMMA - decimal_mark
+    sign = peek(data, at, end)
+    whole = at + ((sign == MINUS) | (sign == PLUS))
+    whole_end = skip_digits(data, whole, end)
+    separator = peek(data, whole_end, end)
+    is_separator = (separator == other_mark) | (separator == SPACE) | (separator == _APOSTROPHE)
+    if is_separator and 0 < whole_end - whole <= 3 and load8(data, whole) != ZERO:
+        while (
+            peek(data, whole_end, end) == separator and skip_digits(data, whole_end + 1, end) == whole_end + 4
+        ):
+            whole_end += 4
+    out = to
+    for place in range(at, end):
+        byte = load8(data, place)
+        if place < whole_end and byte == separator:
+            continue
+        if byte == other_mark:
+            return to
+        store8(data, out, POINT if byte == decimal_mark else byte)
+        out += 1
+    return out

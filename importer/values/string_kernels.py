@@ -1,0 +1,90 @@
+"""Checking strings of characters and of bytes."""
+
+from importer.kernels.jit import Bytes, ConstBytes, kernel, subroutine
+from importer.kernels.raw import load8, move_bytes, store8
+from importer.kernels.spans import BYTES, NULL, NUMBER, TEXT, make_span
+from importer.values.cells import MINUS, PLUS, POINT, RARE, SPACE, ZERO, Cells, bounds, mark_by_kind, peek
+from importer.values.utf8 import read_character, skip_ascii
+
+
+@kernel
+def cast_text(
+    cells: Cells, to: int, size: int, counts_bytes: bool, trims: bool, max_code: int, lacked: ConstBytes
+) -> tuple[int, int]:
+    """The charset has the code points up to `max_code`, less those for which `lacked` has a 1."""
+    data, marks = cells.data, 0
+    for row in range(len(cells.spans)):
+        kind, mark = cells.kinds[row], 0
+        if kind >= NULL:
+            mark = mark_by_kind(kind)
+        else:
+            at, end = bounds(cells.spans[row])
+            while trims and at < end and load8(data, end - 1) == SPACE:
+                end -= 1
+            length = end - at
+            if skip_ascii(data, at, end) != end:
+                characters = _count_characters(data, at, end, max_code, lacked)
+                length = length if counts_bytes else characters
+                # Bytes are in the column's own charset, and the one charset with gaps is not like UTF-8.
+                mark = RARE if characters < 0 or (kind == BYTES and len(lacked)) else 0
+            if length > size:
+                mark = RARE
+            elif kind == NUMBER:
+                mark = _quote_number(cells, row)
+            cells.spans[row] = cells.words[row] = make_span(at, end - at)
+        cells.marks[row] = mark
+        marks |= mark
+    return marks, to
+
+
+@subroutine
+def _count_characters(data: Bytes, at: int, end: int, max_code: int, lacked: ConstBytes) -> int:
+    """-1 if one is ill-formed or not in the charset."""
+    count = end - at
+    while at < end:
+        if load8(data, at) < 0x80:
+            at = skip_ascii(data, at, end)
+            continue
+        size, code = read_character(data, at, end)
+        if size == 0 or code > max_code or (code < len(lacked) and lacked[code]):
+            return -1
+        at, count = at + size, count - size + 1
+    return count
+
+
+@kernel
+def cast_bytes(cells: Cells, to: int, size: int, fills: bool) -> tuple[int, int]:
+    data, marks = cells.data, 0
+    for row in range(len(cells.spans)):
+        kind, mark = cells.kinds[row], 0
+        at, end = bounds(cells.spans[row])
+        if kind >= NULL or end - at > size:
+            mark = mark_by_kind(kind)
+        else:
+            if kind == NUMBER:
+                mark = _quote_number(cells, row)
+            elif kind == TEXT and skip_ascii(data, at, end) != end:
+                cells.kinds[row] = BYTES  # A server may refuse quoted text that is not UTF-8.
+            if fills and end - at < size:
+                move_bytes(data, to, data, at, end - at)
+                for place in range(end - at, size):
+                    store8(data, to + place, 0)
+                at, end, to = to, to + size, to + size
+            cells.words[row] = make_span(at, end - at)
+        cells.marks[row] = mark
+        marks |= mark
+    return marks, to
+
+
+@subroutine
+def _quote_number(cells: Cells, row: int) -> int:
+    """Make text of a bare number, unless it may be an integer like `007` or `+7`, which is stored as `7`."""
+    at, end = bounds(cells.spans[row])
+    sign = peek(cells.data, at, end)
+    first = at + (sign == MINUS)
+    if sign == PLUS or (
+        peek(cells.data, first, end) == ZERO and end - at > 1 and peek(cells.data, first + 1, end) != POINT
+    ):
+        return RARE
+    cells.kinds[row] = TEXT
+    return 0
