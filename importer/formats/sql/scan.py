@@ -1,0 +1,121 @@
+"""One pass over a SQL file that cuts it into chunks, at the boundaries of rows.
+
+The text is cut into segments of about the chunk size, whatever they hold. A segment gives one chunk to each
+table with rows in it, and another wherever the time zone or the SQL mode changes. Such chunks share the
+segment's piece, and overlap if the tables take turns; a reader passes over the rows of other tables.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from importer.formats.batch import Chunk, Reading
+from importer.formats.sql.script import Event, Rows, Script
+from importer.formats.sql.session import Session
+from importer.formats.sql.statements import Insert
+from importer.formats.text import UTF8_MARK, Stretch, Window, cut_chunks
+from importer.record import Record
+from importer.sources.files import DataFile
+from importer.sources.streams import TextStream, open_text
+from importer.target.table import TableName
+
+
+class ChunkState(Record):
+    session: Session
+    insert: Insert
+    phase: int
+    is_shared: bool  # Rows that name another table than `insert` does are not this chunk's.
+
+
+@dataclass
+class _Extent:
+    """A table's rows in the current segment. Positions are in the whole text."""
+
+    table: TableName
+    state: ChunkState
+    line: int
+    start: int
+    end: int = 0
+    rows: int = 0
+
+
+class Scan:
+    def __init__(self, reading: Reading, file: DataFile, stream: TextStream, is_decoded: bool) -> None:
+        window = Window(stream, file.path, max(reading.batch_bytes, len(UTF8_MARK)))
+        is_unicode = is_decoded or window.head(len(UTF8_MARK)) == UTF8_MARK
+        self.script = Script(window, Session.begin(reading.settings, is_unicode))
+        self._reading, self._file, self._stream = reading, file, stream
+        self._extents: list[_Extent] = []
+        self._latest: dict[TableName, _Extent] = {}
+        self._segment_start = 0
+
+    def chunks(
+        self, see: Callable[[Event], None], wanted: Callable[[TableName], bool] | None = None
+    ) -> Iterator[tuple[TableName, Chunk]]:
+        """`see` gets every event. Without `wanted`, all rows count as those of the reading's table."""
+        rows_before: dict[TableName, int] = {}
+        stretches = self._stretches(see, wanted)
+        for segment in cut_chunks(self._reading, self._file, self._stream, self.script.window, stretches):
+            extents, self._extents, self._latest = self._extents, [], {}
+            shift = segment.start - self._segment_start
+            bytes_left, size_left = segment.source_bytes, sum(each.end - each.start for each in extents)
+            for extent in extents:
+                share = bytes_left * (extent.end - extent.start) // size_left
+                bytes_left, size_left = bytes_left - share, size_left - (extent.end - extent.start)
+                first_row = rows_before.get(extent.table, 0)
+                rows_before[extent.table] = first_row + extent.rows
+                own = {
+                    "start": extent.start + shift,
+                    "end": extent.end + shift,
+                    "first_row": first_row,
+                    "first_line": extent.line,
+                    "rows": extent.rows,
+                    "source_bytes": share,
+                    "state": extent.state.model_dump_json(),
+                }
+                yield extent.table, segment.model_copy(update=own)
+
+    def _stretches(
+        self, see: Callable[[Event], None], wanted: Callable[[TableName], bool] | None
+    ) -> Iterator[Stretch]:
+        script, goes_on = self.script, True
+        while goes_on:
+            self._reading.check()
+            if not self._extents:
+                self._segment_start = script.window.offset
+            rows = 0
+            for event in script.walk():
+                see(event)
+                if isinstance(event, Rows) and (wanted is None or wanted(event.insert.table)):
+                    self._extend(event, is_shared=wanted is not None)
+                    rows += event.rows
+            if self._extents:  # A segment begins only with wanted rows, so other tables cost no scratch.
+                yield Stretch(script.cursor.at, rows, "")
+            goes_on = script.slide()
+
+    def _extend(self, rows: Rows, is_shared: bool) -> None:
+        session, offset = self.script.session, self.script.window.offset
+        table = rows.insert.table if is_shared else self._reading.table.name
+        extent = self._latest.get(table)
+        if not extent or not _give_same_values(extent.state.session, session):
+            state = ChunkState(
+                session=session, insert=rows.insert, phase=rows.start.phase, is_shared=is_shared
+            )
+            extent = self._latest[table] = _Extent(table, state, rows.start.line, offset + rows.start.at)
+            self._extents.append(extent)
+        extent.end = offset + rows.end
+        extent.rows += rows.rows
+
+
+def _give_same_values(one: Session, other: Session) -> bool:
+    return one is other or (one.time_zone, one.sql_mode) == (other.time_zone, other.sql_mode)
+
+
+@contextmanager
+def open_scan(reading: Reading, file: DataFile) -> Iterator[Scan]:
+    # Only UTF-16 is decoded as a stream: it cannot hold raw bytes, and the others can.
+    source = reading.settings.mydumper
+    is_decoded = source.data_character_set.startswith("utf-16")
+    charset = source.data_character_set if is_decoded else "binary"
+    with open_text(reading.storage, file, charset, source.data_invalid_char_replace) as stream:
+        yield Scan(reading, file, stream, is_decoded)
