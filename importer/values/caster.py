@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from importer.errors import BadValueError
+from importer.errors import BadValueError, UnsupportedError
 from importer.kernels.buffers import Arena, with_room
 from importer.kernels.jit import Bytes, Words
 from importer.kernels.spans import NULL
@@ -16,23 +16,37 @@ from importer.values.cast import Cast, Fault, SortKey, Value
 from importer.values.cells import MISSING, RARE, READ_AS_BYTES, ROUNDED, TIME_DROPPED, Cells
 from importer.values.complaints import NULL_REFUSED, complain, show
 from importer.values.dates import DateCast
-from importer.values.numbers import DecimalCast, IntegerCast
+from importer.values.documents import JsonCast, VectorCast
+from importer.values.floats import FloatCast
+from importer.values.members import BitCast, MemberCast
+from importer.values.numbers import DecimalCast, IntegerCast, YearCast
 from importer.values.rows import Rows
 from importer.values.rules import CastRules
 from importer.values.strings import StringCast, UncheckedCast
+from importer.values.times import TimeCast
 
 MAX_REMEMBERED_VALUES = 2**14
 MAX_REMEMBERED_BYTES = 128  # Of one value.
+MAX_ARENA_BYTES = 2**31 - 1  # What a span can point into.
 
 _CASTS: dict[Family, type[Cast]] = {
     Family.INTEGER: IntegerCast,
+    Family.FLOAT: FloatCast,
+    Family.DOUBLE: FloatCast,
     Family.DECIMAL: DecimalCast,
+    Family.BIT: BitCast,
+    Family.YEAR: YearCast,
+    Family.TIME: TimeCast,
     Family.DATE: DateCast,
     Family.DATETIME: DateCast,
     Family.TIMESTAMP: DateCast,
     Family.CHAR: StringCast,
     Family.VARCHAR: StringCast,
     Family.TEXT: StringCast,
+    Family.ENUM: MemberCast,
+    Family.SET: MemberCast,
+    Family.JSON: JsonCast,
+    Family.VECTOR: VectorCast,
     Family.OTHER: UncheckedCast,
 }
 
@@ -96,7 +110,7 @@ class Caster:
         at = column, slice(count)
         cells = Cells(arena.data, rows.spans[at], rows.kinds[at], rows.words[at], self._marks[:count])
         self._written[:count] = cells.spans
-        marks, arena.used = cast.run_on_source(_with_room(cast, cells, arena), arena.used)
+        marks = _run_kernel(cast, cells, arena)
         if marks > RARE | MISSING:
             self._count_marked(column, cells, arena)
         unsettled = RARE if definition.nullable else RARE | MISSING
@@ -151,8 +165,26 @@ class Caster:
         return zero._replace(fault=NULL_REFUSED)
 
 
+def _run_kernel(cast: Cast, cells: Cells, arena: Arena) -> int:
+    _, spans, kinds, *_ = cells
+    if len(spans) > 1 and spans[0] == spans[-1] and (spans == spans[0]).all() and (kinds == kinds[0]).all():
+        # A constant or a default is cast once, so that a long one is not copied for every row.
+        marks = _run_kernel(
+            cast, Cells(cells.data, spans[:1], kinds[:1], cells.words[:1], cells.marks[:1]), arena
+        )
+        for array in cells[1:]:
+            array[1:] = array[0]
+        return marks
+    marks, arena.used = cast.run_on_source(_with_room(cast, cells, arena), arena.used)
+    return marks
+
+
 def _with_room(cast: Cast, cells: Cells, arena: Arena) -> Cells:
-    data = arena.reserve(cast.room_bytes(cells))
+    room_bytes = cast.room_bytes(cells)
+    if arena.used + room_bytes > MAX_ARENA_BYTES:
+        problem = f"The {cast.type} values of one batch of rows may need over 2 GiB once they are cast."
+        raise UnsupportedError(problem, fix="Import this table in logical mode.")
+    data = arena.reserve(room_bytes)
     return cells if data is cells.data else cells._replace(data=data)
 
 
@@ -169,7 +201,7 @@ def _store(cast: Cast, cells: Cells, accepted: list[tuple[Value, list[int]]], ar
     ]:
         again = Cells(arena.data, spans[lacking], kinds[lacking], words[lacking], kinds[lacking])
         marks, arena.used = cast.run(_with_room(cast, again, arena), arena.used)
-        if marks:
+        if marks & RARE:
             raise AssertionError(f"The {cast.type} kernel did not take a respelt value.")
         words[lacking] = again.words
     rows = [row for _, alike in accepted for row in alike]

@@ -97,3 +97,17 @@ def read_nine(data: Bytes, at: int, count: int) -> int:
     if count <= 8:
         return read_eight(data, at, count)
     return (load8(data, at) - ZERO) * 100_000_000 + read_eight(data, at + 1, 8)
+
+
+@inline
+def compare_bytes(left: Bytes, left_span: int, right: Bytes, right_span: int) -> int:
+    """Negative, 0 or positive, as the left bytes sort before, with or after the right ones."""
+    shared = min(span_length(left_span), span_length(right_span))
+    for done in range(0, shared, 8):
+        differences = load64(left, span_start(left_span) + done) ^ load64(
+            right, span_start(right_span) + done
+        )
+        first = done + (trailing_zeros(differences) >> 3)
+        if differences and first < shared:
+            return load8(left, span_start(left_span) + first) - load8(right, span_start(right_span) + first)
+    return span_length(left_span) - span_length(right_span)

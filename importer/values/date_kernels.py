@@ -54,7 +54,7 @@ class DateRules(NamedTuple):
     scale: int
     order: int
     takes_zero: bool
-    takes_words: bool  # AM, PM and UTC
+    guarded: bool  # Takes AM, PM, UTC and outer spaces.
 
 
 @kernel
@@ -90,7 +90,7 @@ def cast_dates(cells: Cells, to: int, rules: DateRules, starts: Words, offsets: 
 
 
 @kernel
-def cast_times(cells: Cells, to: int, scale: int, takes_words: bool) -> tuple[int, int]:
+def cast_times(cells: Cells, to: int, scale: int, guarded: bool) -> tuple[int, int]:
     data, marks = cells.data, 0
     for row in range(len(cells.spans)):
         if cells.kinds[row] != TEXT:
@@ -100,7 +100,7 @@ def cast_times(cells: Cells, to: int, scale: int, takes_words: bool) -> tuple[in
             at, end = trim_spaces(data, at, end)
             negative = peek(data, at, end) == MINUS
             mark, at, time_s, microsecond, _ = _read_time(
-                data, at + negative, end, scale, takes_words and not negative
+                data, at + negative, end, scale, guarded and not negative
             )
             total = time_s * MICROSECONDS + microsecond
             if mark == RARE or at != end or total > MAX_TIME_S * MICROSECONDS:
@@ -160,7 +160,8 @@ def _pair(digits: int) -> int:
 def _read_other(
     data: Bytes, at: int, end: int, rules: DateRules, starts: Words, offsets: Words
 ) -> tuple[int, int, int, int, int, int]:
-    at, end = trim_spaces(data, at, end)
+    if rules.guarded:
+        at, end = trim_spaces(data, at, end)
     at, year, month, day = _read_date(data, at, end, rules.order)
     if not _is_date(year, month, day):
         return RARE, 0, 0, 0, 0, 0
@@ -168,8 +169,8 @@ def _read_other(
         return 0, year, month, day, 0, 0
     if load8(data, at) != SPACE and load8(data, at) != _LETTER_T:
         return RARE, 0, 0, 0, 0, 0
-    mark, at, time_s, microsecond, has_seconds = _read_time(data, at + 1, end, rules.scale, rules.takes_words)
-    offset_s = _read_offset(data, at, end, rules.takes_words) if has_seconds else _NO_OFFSET
+    mark, at, time_s, microsecond, has_seconds = _read_time(data, at + 1, end, rules.scale, rules.guarded)
+    offset_s = _read_offset(data, at, end, rules.guarded) if has_seconds else _NO_OFFSET
     if mark == RARE or time_s >= DAY_S or (at != end and offset_s == _NO_OFFSET):
         return RARE, 0, 0, 0, 0, 0
     if microsecond == MICROSECONDS or at != end:
@@ -216,9 +217,7 @@ def _read_date(data: Bytes, at: int, end: int, order: int) -> tuple[int, int, in
 
 
 @subroutine
-def _read_time(
-    data: Bytes, at: int, end: int, scale: int, takes_words: bool
-) -> tuple[int, int, int, int, bool]:
+def _read_time(data: Bytes, at: int, end: int, scale: int, guarded: bool) -> tuple[int, int, int, int, bool]:
     """Read `H:M[:S[.F]][ PM]`: its mark, its end, the seconds, the microseconds, and whether it has S.
 
     Rounding up may leave a whole second in the microseconds.
@@ -239,7 +238,7 @@ def _read_time(
             mark = mark if load8(data, place) == ZERO else ROUNDED
         mark = RARE if at == decimals else mark
     word = at + (peek(data, at, end) == SPACE)
-    letters = load16(data, word) | LOWER_CASE << 8 | LOWER_CASE if takes_words and word + 2 <= end else 0
+    letters = load16(data, word) | LOWER_CASE << 8 | LOWER_CASE if guarded and word + 2 <= end else 0
     if (letters == _AM) | (letters == _PM):
         mark = mark if 0 < hour <= 12 else RARE
         at, hour = word + 2, hour % 12 + (12 if letters == _PM else 0)
@@ -249,9 +248,9 @@ def _read_time(
 
 
 @inline
-def _read_offset(data: Bytes, at: int, end: int, takes_words: bool) -> int:
+def _read_offset(data: Bytes, at: int, end: int, guarded: bool) -> int:
     """The seconds that `Z`, `+01`, `+0100` or `+01:00` stand for, if one fills data[at:end]."""
-    if takes_words and end - at == 4 and load32(data, at) == _UTC:
+    if guarded and end - at == 4 and load32(data, at) == _UTC:
         return 0
     at += peek(data, at, end) == SPACE
     sign, size = peek(data, at, end), end - at

@@ -20,7 +20,7 @@ MAX_RESPELT_DIGITS = 63  # TiDB reads so many whatever the place of the point.
 MAX_RESPELT_BYTES = 100  # Those, a sign, a carry, a point and 30 decimals.
 NO_EXPONENT = -(2**32)
 
-_LETTER_E = ord("e")
+LETTER_E = ord("e")
 _TRUE, _FALS = (int.from_bytes(word, "little") for word in (b"true", b"fals"))
 _MAX_UNSIGNED_TENTH = (2**64 - 1) // 10
 
@@ -43,7 +43,7 @@ def read_exponent(data: Bytes, at: int, end: int) -> int:
         return 0
     sign = peek(data, at + 1, end)
     digits = at + 1 + ((sign == MINUS) | (sign == PLUS))
-    if load8(data, at) | LOWER_CASE != _LETTER_E or not 0 < end - digits <= 4:
+    if load8(data, at) | LOWER_CASE != LETTER_E or not 0 < end - digits <= 4:
         return NO_EXPONENT
     if skip_digits(data, digits, end) != end:
         return NO_EXPONENT
@@ -75,7 +75,7 @@ def read_truth(data: Bytes, at: int, end: int) -> int:
     head = load32(data, at) | 0x20202020
     if end - at == 4 and head == _TRUE:
         return 1
-    return 0 if end - at == 5 and head == _FALS and load8(data, at + 4) | LOWER_CASE == _LETTER_E else -1
+    return 0 if end - at == 5 and head == _FALS and load8(data, at + 4) | LOWER_CASE == LETTER_E else -1
 
 
 @subroutine

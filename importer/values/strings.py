@@ -8,13 +8,14 @@ import numpy as np
 from importer.kernels.jit import Bytes
 from importer.kernels.spans import BYTES, NULL, NUMBER, TEXT
 from importer.target.table import Family
-from importer.values.cast import TOO_LONG, Cast, Fault, Value, bare_integer
+from importer.values.cast import TOO_LONG, Cast, Fault, Value, bare_integer, is_utf8
 from importer.values.cells import MISSING, Cells
 from importer.values.complaints import NOT_UTF8
 from importer.values.string_kernels import cast_bytes, cast_text
 
+MAX_CODE = 0x10FFFF
 _MAX_CODES = {"ascii": 0x7F, "utf8": 0xFFFF, "utf8mb3": 0xFFFF, "gbk": 0xFFFF}
-_NOTHING_LACKED: Bytes = np.empty(0, np.uint8)
+NOTHING_LACKED: Bytes = np.empty(0, np.uint8)
 # How TiDB steps through text for ascii and gbk: by the first byte alone.
 _BY_LEAD_BYTE = re.compile(rb"[\x80-\xdf].?|[\xe0-\xef].{0,2}|[\xf0-\xff].{0,3}", re.DOTALL)
 _STRAY_BYTES = "".join(map(chr, range(0xDC80, 0xDD00)))  # As `surrogateescape` decodes them.
@@ -31,8 +32,8 @@ class StringCast(Cast):
     @cached_property
     def _kernel_limits(self) -> tuple[int, bool, bool, int, Bytes]:
         family, charset = self.type.family, self.type.charset
-        lacked = _lacked_by_gbk() if charset == "gbk" else _NOTHING_LACKED
-        max_code = _MAX_CODES.get(charset, 0x10FFFF)
+        lacked = _lacked_by_gbk() if charset == "gbk" else NOTHING_LACKED
+        max_code = _MAX_CODES.get(charset, MAX_CODE)
         return self.type.size, family == Family.TEXT, family == Family.CHAR, max_code, lacked
 
     def room_bytes(self, cells: Cells) -> int:
@@ -75,7 +76,7 @@ class StringCast(Cast):
 
     def _check_characters(self, data: bytes) -> Value:
         charset, text = self.type.charset, data.decode(errors="surrogateescape")
-        has_stray_bytes = not set(text).isdisjoint(_STRAY_BYTES)
+        has_stray_bytes = not is_utf8(data)
         if has_stray_bytes and self.rules.localized:
             return Value(b"", fault=NOT_UTF8._replace(bent=""))
         if charset == "latin1":  # TiDB keeps any bytes there.

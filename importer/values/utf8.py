@@ -1,7 +1,7 @@
-"""Checking UTF-8, for the kernels."""
+"""Reading and writing UTF-8, for the kernels."""
 
 from importer.kernels.jit import Bytes, inline
-from importer.kernels.raw import VECTOR_BYTES, bytes_above, load8, load32, trailing_zeros
+from importer.kernels.raw import VECTOR_BYTES, bytes_above, load8, load32, store8, trailing_zeros
 
 
 @inline
@@ -28,3 +28,12 @@ def read_character(data: Bytes, at: int, end: int) -> tuple[int, int]:
         size, code = 4, (lead & 0x07) << 18 | second << 12 | third << 6 | fourth
         is_valid = word & 0xC0C0C0F8 == 0x808080F0 and 0x10000 <= code <= 0x10FFFF
     return size if is_valid and at + size <= end else 0, code
+
+
+@inline
+def write_character(data: Bytes, to: int, code: int) -> int:
+    followers = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
+    store8(data, to, code >> 6 * followers | (0xFF80 >> followers if followers else 0))
+    for place in range(1, followers + 1):
+        store8(data, to + place, 0x80 | code >> 6 * (followers - place) & 0x3F)
+    return to + followers + 1
