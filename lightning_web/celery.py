@@ -4,5 +4,5 @@ from celery import Celery
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lightning_web.settings")
 
-app = Celery("lightning_web", include=["lightning_web.jobs.tasks"])
+app = Celery("lightning_web")
 app.config_from_object("django.conf:settings", namespace="CELERY")

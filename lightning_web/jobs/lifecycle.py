@@ -66,7 +66,7 @@ def succeed(job_id: int) -> bool:
     names = ("rows_read", "rows_imported", "rows_rejected", "done_bytes")
     totals = tables.aggregate(**{name: Sum(name, default=0) for name in names})
     state = JobState.SUCCEEDED_WITH_REJECTS if totals["rows_rejected"] else JobState.SUCCEEDED
-    return _move(job_id, [JobState.RUNNING], state, "info", f"{state.label}.", **totals)
+    return _move(job_id, [JobState.RUNNING], state, "info", "The job has succeeded.", **totals)
 
 
 @transaction.atomic

@@ -10,7 +10,7 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from importer.config import Settings, build_settings, parse_toml
+from importer.config import build_settings, parse_toml
 from importer.errors import SettingsError
 from lightning_web.jobs import access, lifecycle, trust
 from lightning_web.jobs.documents import Document, overlay
@@ -45,8 +45,10 @@ def submit_job(
     if connection is None:
         raise SettingsError("The job has no target.", at="connection", fix="Choose a connection.")
     _check_grants(user, connection, storage)
-    trust.check_settings(document)
-    frozen = _build(document, connection, _locate(user, storage, path))
+    stated = build_settings(document)
+    trust.check_settings(stated)
+    source = _locate(user, storage, path, stated.mydumper.schema_source_dir)
+    frozen = build_settings(overlay(stated.document(), connection.document() | {"mydumper": source}))
     job = ImportJob(name=name, created_by=user, connection=connection, storage=storage, path=path)
     lifecycle.create(job, frozen)
     _call_worker_on_commit(job)
@@ -70,8 +72,6 @@ def resume_job(job: ImportJob, *, by: User) -> ImportJob:
             "This job belongs to lightning-import.", fix="Run the same command again to resume it."
         )
     _reloaded(job, "resumed", lifecycle.resume(job.pk, f"Resumed by {by}."))
-    if job.storage:
-        trust.locate(job.storage.uri, job.path)  # Links may have appeared since.
     if job.connection and job.connection.address == job.target:
         document = job.document()
         document["tidb"].pop("password", None)
@@ -100,7 +100,7 @@ def check_connection(connection: Connection) -> str:
     """The server's version. Raises TargetError if it cannot be reached."""
     from importer.steps.duties import test_connection  # Loads the database and cluster clients.
 
-    return test_connection(_build({}, connection, "/"))
+    return test_connection(build_settings(connection.document()))
 
 
 def save_storage(storage: Storage, *, uri: str | None) -> Storage:
@@ -119,8 +119,9 @@ def save_config(user: User, config: ImportConfig, *, settings: Document | str | 
     if config.pk is None:
         config.owner = user
     _check_grants(user, config.connection, config.storage)
-    trust.check_settings(config.settings)
-    _build(config.settings, config.connection or Connection(host="localhost"), "/")
+    stated = build_settings(config.settings)
+    trust.check_settings(stated)
+    config.settings = stated.document(masked=True)
     if ImportConfig.objects.filter(owner=config.owner, name=config.name).exclude(pk=config.pk).exists():
         raise ValidationError({"name": "A config with this name exists already."})
     config.save()
@@ -143,18 +144,12 @@ def _check_grants(user: User, connection: Connection | None, storage: Storage | 
             raise NotAllowedError(f"{chosen} was not granted to you.", fix="Ask an administrator.")
 
 
-def _locate(user: User, storage: Storage | None, path: str) -> str:
+def _locate(user: User, storage: Storage | None, path: str, schema_path: str) -> Document:
     if storage:
-        return trust.locate(storage.uri, path)
+        return trust.source_in_storage(storage.uri, path, schema_path)
     if not user.is_staff:
         raise NotAllowedError("Only an administrator may read the server's folders.", fix="Choose a storage.")
-    return trust.locate_server_folder(path)
-
-
-def _build(document: Document, connection: Connection, source: str) -> Settings:
-    return build_settings(
-        overlay(document, connection.document() | {"mydumper": {"data-source-dir": source}})
-    )
+    return trust.source_on_server(path, schema_path)
 
 
 def _reloaded(job: ImportJob, participle: str, moved: bool) -> ImportJob:

@@ -1,5 +1,6 @@
 from lightning_web.jobs.models.job import Event, ImportJob, JobState
 from lightning_web.jobs.models.registry import Connection, ImportConfig, Storage
+from lightning_web.jobs.models.token import Token
 from lightning_web.jobs.models.work import Checkpoint, StepState, TableImport
 
 __all__ = [
@@ -12,4 +13,5 @@ __all__ = [
     "StepState",
     "Storage",
     "TableImport",
+    "Token",
 ]

@@ -3,21 +3,20 @@
 import json
 import uuid
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from functools import cached_property
 
-from django.conf import settings
+from django.conf import settings as django_settings
 from django.db import models
 from django.utils import timezone
 
+from importer.config import Settings, build_settings
 from lightning_web.jobs import wording
 from lightning_web.jobs.documents import Document
 from lightning_web.jobs.encryption import decrypt, encrypt
 from lightning_web.jobs.failure import Failure
 from lightning_web.jobs.models.registry import Connection, Storage, public_location
 
-if TYPE_CHECKING:
-    from importer.config import Settings
-
+MAX_CONCURRENCY = 10_000
 STALLED_AFTER = timedelta(seconds=15)
 
 
@@ -45,11 +44,12 @@ class ImportJob(models.Model):
     class ImportMode(models.TextChoices):
         UNUSED = "unused", "Not used"
         ON = "on", "TiKV is in import mode"
+        SHARED = "shared", "Another job keeps TiKV in import mode"
         OFF = "off", "TiKV is back in normal mode"
 
     # What was asked for.
     name = models.CharField(max_length=200, blank=True)
-    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True)
+    created_by = models.ForeignKey(django_settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True)
     connection = models.ForeignKey(Connection, models.SET_NULL, null=True, blank=True, related_name="jobs")
     storage = models.ForeignKey(Storage, models.SET_NULL, null=True, blank=True, related_name="jobs")
     path = models.TextField(blank=True)
@@ -81,6 +81,7 @@ class ImportJob(models.Model):
 
     # The scheduler's and the timer's notes.
     key = models.CharField(max_length=32, default=new_key, editable=False)
+    starts = models.PositiveIntegerField(default=0, help_text="How often the job has begun from nothing.")
     max_running_steps = models.PositiveIntegerField(null=True, blank=True)
     queued_calls = models.PositiveIntegerField(default=0)
     called_at = models.DateTimeField(default=timezone.now)
@@ -96,21 +97,28 @@ class ImportJob(models.Model):
     def __str__(self) -> str:
         return self.name or f"Job {self.pk}"
 
-    def freeze(self, frozen: "Settings") -> None:
+    def freeze(self, frozen: Settings) -> None:
         """Take on these settings."""
-        document = frozen.document()
-        self.encrypted_settings = encrypt(json.dumps(document))
+        self.settings = frozen
+        self.encrypted_settings = encrypt(json.dumps(frozen.document()))
         self.masked_settings = frozen.document(masked=True)
-        self.source = public_location(document["mydumper"]["data-source-dir"])
+        self.source = public_location(frozen.mydumper.data_source_dir)
         self.target = f"{frozen.tidb.host}:{frozen.tidb.port}"
         self.mode = "physical" if frozen.tikv_importer.backend == "local" else "logical"
         self.check_only = frozen.lightning.check_only
-        self.max_running_steps = document.get("lightning", {}).get("region-concurrency") or None
+        self.max_running_steps = min(frozen.lightning.region_concurrency or 0, MAX_CONCURRENCY) or None
 
     def document(self) -> Document:
         """The frozen settings with their secrets. Show people `masked_settings` instead."""
         document: Document = json.loads(decrypt(self.encrypted_settings))
         return document
+
+    @cached_property
+    def settings(self) -> Settings:
+        return build_settings(self.document())
+
+    def has_open_steps(self) -> bool:
+        return self.checkpoints.filter(open_rank__isnull=False).exists()
 
     @property
     def is_active(self) -> bool:

@@ -1,0 +1,20 @@
+"""What both commands do first."""
+
+import django
+from django.db import Error
+
+from importer.errors import SettingsError
+
+
+def set_up_django() -> None:
+    """Open the state folder, and bring the database up to date."""
+    try:
+        django.setup()
+        from lightning_web.jobs.database import ensure_migrated
+
+        ensure_migrated()
+    except (OSError, Error) as error:
+        raise SettingsError(
+            f"The application's own records cannot be opened: {error}.",
+            fix="Check LIGHTNING_WEB_HOME, and LIGHTNING_WEB_DATABASE_URL if it is set.",
+        ) from None

@@ -1,0 +1,8 @@
+"""Runs the steps of jobs, under Celery or on the threads of `lightning-import`.
+
+The database is the truth. A *call* only asks some thread to look at a job: it may be lost or arrive twice.
+
+- `ledger`: the transactions that add, claim and finish steps; `readiness`: which steps may run.
+- `worker`: what a thread does when it is called; `attempt`: what a running step sees.
+- `timer`: the repeated duties, which are in `recovery`, `cleanup` and `import_mode`.
+"""

@@ -1,0 +1,140 @@
+"""The `Context` that the importer's steps are given."""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, cast
+
+from django.db.models import F
+from django.utils import timezone
+
+from importer.config import Settings
+from importer.steps.step import Interrupted, Progress, Receipt, Result, Step
+from importer.target.table import TableName
+from lightning_web.jobs import lifecycle
+from lightning_web.jobs.failure import storable
+from lightning_web.jobs.models import ImportJob, JobState, TableImport
+from lightning_web.jobs.scheduler.core import AnyStep, Core
+from lightning_web.jobs.scheduler.ledger import BATCH_ROWS, LEASE, Call, Lease, Ledger, open_ledger
+from lightning_web.jobs.scheduler.results import ResultCache
+from lightning_web.logs import fields
+
+logger = logging.getLogger(__name__)
+
+
+class Attempt:
+    """One run of one step. Without a lease it is a view of the job that can read but not write."""
+
+    def __init__(
+        self, job: ImportJob, lease: Lease | None, core: Core, cache: ResultCache, call: Call
+    ) -> None:
+        self.job = job
+        self.lease = lease
+        self.token = lease.token if lease else uuid.uuid4().hex
+        self.discarded: list[Path] = []
+        self.must_stop = False
+        self._core = core
+        self._cache = cache
+        self._call = call
+        self._renewed_at_s = time.monotonic()
+
+    @property
+    def settings(self) -> Settings:
+        return self.job.settings
+
+    @property
+    def job_key(self) -> str:
+        return self.job.key
+
+    @property
+    def created_at(self) -> datetime:
+        return self.job.started_at or self.job.created_at
+
+    @property
+    def scratch(self) -> Path:
+        return self._core.scratch(self.settings, self.job_key)
+
+    def add(self, *steps: AnyStep) -> None:
+        with self._holding() as ledger:
+            ledger.add(steps, by=self.lease)
+            ledger.call_for_help()
+
+    def add_tables(self, tables: Sequence[tuple[TableName, int]]) -> None:
+        rows = [
+            TableImport(
+                job=self.job,
+                position=position,
+                database=storable(name.database),
+                table=storable(name.table),
+                source_bytes=size,
+            )
+            for position, (name, size) in enumerate(tables)
+        ]
+        with self._holding():
+            TableImport.objects.bulk_create(rows, batch_size=BATCH_ROWS, ignore_conflicts=True)
+            self._update_job(table_count=len(tables), source_bytes=sum(size for _, size in tables))
+
+    def results(self, kind: type[Step[Result]], table: int | None = None) -> list[Result]:
+        return cast("list[Result]", self._cache.read(self.job.pk, self.job.starts, kind, table))
+
+    def report(self, progress: Progress) -> None:
+        if self.lease:
+            self.lease.progress = progress
+        self.check()
+
+    def check(self, *, fresh: bool = False) -> None:
+        has_missed_heartbeats = time.monotonic() - self._renewed_at_s > LEASE.total_seconds() / 2
+        if self.lease and (fresh or has_missed_heartbeats):
+            with open_ledger(self.job.pk, self._call) as ledger:
+                self.renew(ledger)
+        if self.must_stop:
+            raise Interrupted
+
+    def log(self, level: Literal["info", "warning"], message: str) -> None:
+        with open_ledger(self.job.pk, self._call):
+            lifecycle.record(self.job.pk, level, message)
+
+    def settle(self, table: int, receipt: Receipt) -> None:
+        row = TableImport.objects.filter(job=self.job, position=table)
+        values = receipt.model_dump(mode="json") | {"done_bytes": F("source_bytes")}
+        with self._holding():
+            name = row.values_list("database", "table").get()
+            if row.filter(settled_at=None).update(settled_at=timezone.now(), **values):
+                self._update_job(tables_done=F("tables_done") + 1)
+            else:
+                row.update(**values)
+        logger.info(
+            "restore table completed", extra=fields(table=TableName(*name).sql, rows=receipt.rows_imported)
+        )
+
+    def hold_import_mode(self, cluster_id: int) -> None:
+        with self._holding() as ledger:
+            if ledger.state != JobState.RUNNING:
+                raise Interrupted
+            on = ImportJob.ImportMode.ON
+            self._update_job(cluster_id=str(cluster_id), import_mode=on, import_mode_set_at=timezone.now())
+
+    def discard(self, path: Path) -> None:
+        self.discarded.append(path)
+
+    def renew(self, ledger: Ledger) -> bool:
+        """Extend the lease, save the progress, and learn whether to stop. False if the step is lost."""
+        is_held = self.lease is not None and ledger.renew(self.lease)
+        self._renewed_at_s = time.monotonic()
+        if not is_held or ledger.state != JobState.RUNNING:
+            self.must_stop = True
+        return is_held
+
+    @contextmanager
+    def _holding(self) -> Iterator[Ledger]:
+        with open_ledger(self.job.pk, self._call) as ledger:
+            if not self.renew(ledger):
+                raise Interrupted
+            yield ledger
+
+    def _update_job(self, **changes: object) -> None:
+        ImportJob.objects.filter(pk=self.job.pk).update(**changes)
