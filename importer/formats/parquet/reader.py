@@ -127,5 +127,5 @@ class ParquetReader:
 
 
 def _takes_bytes(target: ColumnType) -> bool:
-    """Hive and Impala store text as plain bytes, and a numeric column would read the bytes of '12' as 0x3132."""
+    """Hive and Impala store text as plain bytes, and a numeric column would read '12' in bytes as 0x3132."""
     return target.family is Family.BIT or (target.is_string and not target.is_text)
