@@ -1,0 +1,153 @@
+"""A CREATE TABLE for data that has none. Every row is read, so the table holds them all."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from importer.config import Settings
+from importer.config.rules import ColumnRule
+from importer.errors import Place, SourceError
+from importer.formats.batch import BATCH_BYTES, Batch, Reading
+from importer.formats.proposal_fields import FileFields, find_fields
+from importer.formats.proposal_types import Profile
+from importer.formats.readers import read_file
+from importer.kernels.jit import Words
+from importer.kernels.spans import NUMBER, TEXT
+from importer.sources.columns import ROW_ID, map_columns
+from importer.sources.files import DataFile
+from importer.sources.filters import TableFilter
+from importer.sources.storage import Storage
+from importer.target.table import Column, ColumnType, Family, Table, TableName, quote_name
+
+MAX_COLUMNS = 1017
+MAX_VARCHAR_CHARACTERS = 12_000  # In all: a row has 65,535 bytes, and a character counts as four.
+CHUNK_BYTES = 2**25
+
+# Servers refuse longer names and those beyond the Basic Multilingual Plane.
+_COLUMN_NAME = re.compile(r"[\t\n\r -~\xa0-\ud7ff\ue000-\uffff]{1,64}")
+# Readers pass every spelling on to a column of this type, and skip rows that are wholly empty.
+_STAND_IN = ColumnType(Family.INTEGER, 8)
+
+
+@dataclass
+class _Draft:
+    """A column that is being decided."""
+
+    name: str
+    profile: Profile
+    declared: set[str | None] = field(default_factory=set)  # By each file that feeds it.
+
+    @property
+    def declared_type(self) -> str | None:
+        return next(iter(self.declared)) if len(self.declared) == 1 else None
+
+
+def propose_table(
+    settings: Settings,
+    storage: Storage,
+    name: TableName,
+    files: Sequence[DataFile],
+    check: Callable[[], None],
+) -> str:
+    drafts: dict[str, _Draft] = {}
+    for file in files:
+        check()
+        for column, declared in _columns_fed(
+            settings, name, file, find_fields(settings, storage, file, check)
+        ):
+            draft = drafts.setdefault(column.lower(), _Draft(column, Profile(settings.mydumper.csv)))
+            draft.declared.add(declared)
+    if not 0 < len(drafts) <= MAX_COLUMNS:
+        problem = f"The data has {len(drafts):,} fields, and a table needs from 1 to {MAX_COLUMNS:,} columns."
+        raise SourceError(problem, at=str(name), fix="Check the files, or create the table first.")
+    table, rows = _stand_in_table(name, (draft.name for draft in drafts.values())), 0
+    for file in files:
+        with TemporaryDirectory(prefix="proposal-") as pieces:
+            reading = Reading(
+                settings, storage, table, Path(pieces), CHUNK_BYTES, BATCH_BYTES, _ignore, check
+            )
+            for batch in read_file(reading, file):
+                check()
+                _profile(batch, drafts.values())
+                rows += batch.count
+    return _statement(name, list(drafts.values()), rows)
+
+
+def _columns_fed(
+    settings: Settings, name: TableName, file: DataFile, fields: FileFields
+) -> list[tuple[str, str | None]]:
+    """Offer the file a column for every name in it and in the rules, and see which of them it feeds."""
+    if not fields.names:
+        return []
+    source = settings.mydumper
+    rules = (
+        rule
+        for rule in source.columns
+        if TableFilter([rule.table], source, at="mydumper.columns.table").keeps(name)
+    )
+    rule = next(rules, ColumnRule())
+    own = [f"column_{i + 1}" for i in range(fields.names)] if isinstance(fields.names, int) else fields.names
+    offered = [
+        *own,
+        *rule.rename.values(),
+        *rule.by_position,
+        *file.constants,
+        *rule.constant,
+        *rule.constant_null,
+    ]
+    names = [column.strip() for column in offered if column.strip().lower() not in ("", ROW_ID)]
+    columns = map_columns(settings, _stand_in_table(name, names), file, fields.names, Place(file.path))
+    fed = sorted((index, position) for position, index in enumerate(columns.fields) if index is not None)
+    found = [(names[position], fields.declared.get(index)) for index, position in fed]
+    found += [(names[position], None) for position in columns.constants]
+    for column, _ in found:
+        if not _COLUMN_NAME.fullmatch(column):
+            raise SourceError(
+                f"{column[:80]!r} cannot name a column, which takes at most 64 characters and no emoji.",
+                at=Place(file.path),
+                fix="Give it another name with rename in [[mydumper.columns]].",
+            )
+    return found
+
+
+def _stand_in_table(name: TableName, columns: Iterable[str]) -> Table:
+    return Table(name, tuple(Column(column, _STAND_IN) for column in columns))
+
+
+def _ignore(remark: str) -> None:
+    """The import makes the same remarks."""
+
+
+def _profile(batch: Batch, drafts: Iterable[_Draft]) -> None:
+    data = batch.arena.data[: batch.arena.used].tobytes()
+    for position, (draft, index) in enumerate(zip(drafts, batch.columns.fields, strict=True)):
+        if (constant := batch.columns.constants.get(position)) is not None:
+            draft.profile.add_texts({constant.encode()}, localized=batch.localized)
+        elif index is not None and not draft.declared_type:
+            spans, kinds = batch.spans[index, : batch.count], batch.kinds[index, : batch.count]
+            draft.profile.add_numbers(_distinct(data, spans[kinds == NUMBER]))
+            draft.profile.add_texts(_distinct(data, spans[kinds == TEXT]), localized=batch.localized)
+
+
+def _distinct(data: bytes, spans: Words) -> set[bytes]:
+    starts = spans >> 32
+    ends = starts + (spans & 0xFFFFFFFF)
+    return {data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)}
+
+
+def _statement(name: TableName, drafts: list[_Draft], rows: int) -> str:
+    lines, room = [], MAX_VARCHAR_CHARACTERS
+    for draft in drafts:
+        profile = draft.profile
+        sql_type = draft.declared_type or (None if profile.has_empty else profile.typed())
+        if not sql_type and (size := profile.varchar_size()) and size <= room:
+            sql_type, room = f"VARCHAR({size})", room - size
+        hint = ""
+        if profile.has_empty and profile.typed():
+            hint = f"  -- This would be {profile.typed()} if its empty strings were NULL.\n"
+        lines.append(f"{hint}  {quote_name(draft.name)} {sql_type or profile.text_type()}")
+    summary = f"  -- Proposed from every row of the data ({rows:,}). Add keys and NOT NULL where they apply."
+    columns = ",\n".join(lines)
+    return f"CREATE TABLE {name.sql} (\n{summary}\n{columns}\n) DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"
