@@ -80,9 +80,12 @@ def cast_dates(cells: Cells, to: int, rules: DateRules, starts: Words, offsets: 
             if not _is_date(year, month, day):
                 mark = mark if rules.takes_zero and not year | month | day | time_s | microsecond else RARE
             elif rules.is_timestamp:
-                instant = _to_instant(to_clock(year, month, day, time_s), starts, offsets)
+                clock = to_clock(year, month, day, time_s)
+                instant = _to_instant(clock, starts, offsets)
                 mark = mark if 0 < instant <= MAX_TIMESTAMP_S else RARE
-                year, month, day, time_s = from_clock(instant)
+                time_s += instant - clock
+                if not 0 <= time_s < DAY_S:
+                    year, month, day, time_s = from_clock(instant)
             cells.words[row] = pack(year, month, day, time_s, microsecond)
         cells.marks[row] = mark
         marks |= mark
@@ -187,7 +190,7 @@ def _read_other(
     return mark, year, month, day, time_s, microsecond
 
 
-@subroutine
+@inline
 def _read_part(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """Where a run of up to 8 digits ends, and its value; which is -1 if there is none."""
     stop = skip_digits(data, at, end) if at < end else at
@@ -269,7 +272,7 @@ def _read_offset(data: Bytes, at: int, end: int, guarded: bool) -> int:
     return -offset_s if sign == MINUS else offset_s
 
 
-@subroutine
+@inline
 def _offset_at(instant: int, starts: Words, offsets: Words) -> int:
     first, count = 0, len(starts)
     while count > 1:

@@ -12,7 +12,7 @@ from importer.kernels.buffers import with_room
 from importer.kernels.jit import Words
 from importer.kernels.spans import BYTES, NULL, TEXT
 from importer.values.cast import Cast, Fault, Value, is_utf8
-from importer.values.cells import Cells, total_bytes
+from importer.values.cells import ROUNDED, Cells, total_bytes
 from importer.values.complaints import NOT_UTF8
 from importer.values.document_kernels import (
     MAX_DEPTH,
@@ -23,8 +23,9 @@ from importer.values.document_kernels import (
     cast_json,
     cast_vectors,
 )
+from importer.values.spellings import SUFFIX
 from importer.values.string_kernels import cast_text
-from importer.values.strings import MAX_CODE, NOTHING_LACKED
+from importer.values.strings import ANY_UTF8
 
 _SURROGATE = re.compile("[\ud800-\udfff]")  # Also what `surrogateescape` makes of a stray byte.
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
@@ -94,7 +95,7 @@ class DocumentCast(Cast):
         if self.stored_forms:
             return self.store(cells, to)
         cells.kinds[cells.kinds == BYTES] = TEXT  # Servers refuse a hex literal here.
-        return cast_text(cells, to, 2**32, True, False, MAX_CODE, NOTHING_LACKED)
+        return cast_text(cells, to, ANY_UTF8)
 
     def read(self, text: bytes, kind: int) -> Value:
         if self.rules.localized and not is_utf8(text):
@@ -137,7 +138,15 @@ class VectorCast(DocumentCast):
     def read(self, text: bytes, kind: int) -> Value:
         if text.strip() == b"null" and not self.type.size:
             return Value(b"[]", adjusted="the text 'null', and stored as an empty vector")
-        return super().read(text, kind)
+        array, bracket, rest = text.partition(b"]")
+        value = super().read(array + bracket, kind)
+        if value.fault:
+            return value
+        if rest.strip(b" \t\r\n") and self.rules.guarded:
+            return value._replace(fault=SUFFIX._replace(fix="Remove the text after the closing bracket."))
+        with np.errstate(over="ignore"):
+            overflows = np.isinf(np.array(json.loads(value.text), float).astype(np.float32)).any()
+        return value._replace(adjusted=self.reason(ROUNDED) if overflows else "")
 
     def reason(self, mark: int) -> str:
         return "stored with infinity for numbers too large for 32 bits"

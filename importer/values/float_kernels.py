@@ -39,7 +39,7 @@ def cast_floats(cells: Cells, to: int, rules: FloatRules) -> tuple[int, int]:
                 number = steps / rules.shift
                 is_exact = abs(steps) < MAX_EXACT_INTEGER and rules.scale <= MAX_EXACT_POWER
                 mark = mark or (ROUNDED if is_exact else RARE)
-                at, end = to, _spell_steps(data, to, int(steps) if is_exact else 0, rules.scale)
+                at, end = to, _spell_steps(data, to, steps if is_exact else 0.0, rules.scale)
                 to = end
             elif not mark and not has_exponent and end - at > _MAX_BARE_BYTES:
                 move_bytes(data, to, data, at, end - at)
@@ -67,8 +67,8 @@ def _read_float(data: Bytes, at: int, end: int) -> tuple[int, float, bool]:
 
 
 @inline
-def _spell_steps(data: Bytes, to: int, steps: int, scale: int) -> int:
+def _spell_steps(data: Bytes, to: int, steps: float, scale: int) -> int:
     store8(data, to, MINUS)
-    to = write_digits(data, to + (steps < 0), abs(steps), 1)
+    to = write_digits(data, to + (double_bits(steps) < 0), int(abs(steps)), 1)
     store16(data, to, _E_MINUS)
     return write_digits(data, to + 2, scale, 1)

@@ -9,7 +9,7 @@ from importer.kernels.buffers import Arena
 from importer.kernels.spans import NUMBER, TEXT
 from importer.target.table import Family
 from importer.values.cast import Cast, Fault, Value, bare_integer, is_utf8, signed_word, trimmed
-from importer.values.cells import Cells, bounds
+from importer.values.cells import READ_AS_BYTES, Cells, bounds
 from importer.values.complaints import NOT_UTF8, show
 from importer.values.member_kernels import MAX_BIT_DIGITS, Members, cast_bits, cast_members, hash_name
 from importer.values.numbers import leading_number
@@ -111,15 +111,17 @@ class BitCast(Cast):
 
     def read(self, text: bytes, kind: int) -> Value:
         high = (1 << self.type.size) - 1
-        number = bare_integer(text, kind)
+        number, adjusted = bare_integer(text, kind), ""
         if number is None:
             number = int.from_bytes(text)
             # In a wider column, '7' would be its byte and '77' a number.
             if self.rules.guarded and (kind == NUMBER or (kind == TEXT and high < min(number, ord("0")))):
                 number = self._spelt_number(trimmed(text), high)
+            elif self.rules.guarded and kind == TEXT and text.isdigit():
+                adjusted = self.reason(READ_AS_BYTES)
         number += 2**64 if number < 0 else 0
         held = min(number, high)
-        return Value(b"%d" % held, NUMBER, signed_word(held), fault=_TOO_WIDE if held < number else None)
+        return Value(b"%d" % held, NUMBER, signed_word(held), adjusted, _TOO_WIDE if held < number else None)
 
     def _spelt_number(self, spelling: str, high: int) -> int:
         """Text as a number, where its bytes cannot be meant. More than `high` if it is no such number."""

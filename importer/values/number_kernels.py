@@ -3,7 +3,16 @@
 import numpy as np
 
 from importer.kernels.jit import Bytes, inline, kernel, subroutine
-from importer.kernels.raw import byte_swap, is_below, load8, store8, store16, store64, wrapping_multiply
+from importer.kernels.raw import (
+    byte_swap,
+    is_below,
+    load8,
+    store8,
+    store16,
+    store32,
+    store64,
+    wrapping_multiply,
+)
 from importer.kernels.spans import BYTES, TEXT, make_span
 from importer.values.cells import (
     COMMA,
@@ -25,8 +34,12 @@ from importer.values.cells import (
 from importer.values.numerals import read_truth, read_unsigned, respell_number, split_number
 
 GROUP_DIGITS = 9
-GROUP_BYTES = np.array([0, 1, 1, 2, 2, 3, 3, 4, 4, 4])  # By the count of digits.
+MAX_DECIMAL_BYTES = 32
+MAX_PLAIN_BYTES = 67  # The widest DECIMAL, with a sign and a point.
 
+_DIGIT_BYTES = np.array(
+    [digits // GROUP_DIGITS * 4 + (digits % GROUP_DIGITS + 1) // 2 for digits in range(66)]
+)
 _APOSTROPHE = ord("'")
 
 
@@ -74,11 +87,12 @@ def cast_decimals(cells: Cells, to: int, precision: int, scale: int, unsigned: b
             mark = mark_by_kind(cells.kinds[row])
         else:
             at, end = bounds(cells.spans[row])
-            mark, stop = 0, _write_decimal(data, at, end, precision, scale, unsigned, to)
+            mark, to = 0, to + 1  # A spare byte, which a short group may spill into.
+            stop = _write_decimal(data, at, end, precision, scale, unsigned, to)
             if stop == to:
-                mark, at, to = respell_number(data, at, end, scale, to)
-                cells.spans[row] = make_span(at, to - at)
-                stop = _write_decimal(data, at, to, precision, scale, unsigned, to)
+                mark, at, end = respell_number(data, at, end, scale, to)
+                cells.spans[row], to = make_span(at, end - at), end + 1
+                stop = _write_decimal(data, at, end, precision, scale, unsigned, to)
                 mark = RARE if stop == to else mark
             cells.words[row] = make_span(to, stop - to)
             to = stop
@@ -96,39 +110,34 @@ def _write_decimal(
     #  | 05        | 02    | 800c                            | 32                       |  12.5 in (5,2)
     # Groups are big-endian. A negative number has them all inverted; then the very first bit is flipped.
     whole, whole_end, decimals, decimals_end = split_number(data, at, end)
-    places = precision - scale
+    places, negative = precision - scale, load8(data, at) == MINUS
     while whole_end - whole > places and load8(data, whole) == ZERO:
         whole += 1
-    negative = load8(data, at) == MINUS
-    if decimals_end != end or not ZERO <= peek(data, max(at, end - 1), end) <= ZERO + 9:
+    if decimals_end != end or not 0 < end - at <= MAX_PLAIN_BYTES or load8(data, end - 1) < ZERO:
         return to
     if whole_end - whole > places or end - decimals > scale or (negative and unsigned):
         return to
 
-    out, inverted, nonzero = to + 2, -int(negative), 0
-    while places:
-        width = (places - 1) % GROUP_DIGITS + 1
-        places -= width
-        count = max(whole_end - places - whole, 0)
-        group = read_nine(data, whole, count)
-        out = _write_group(data, out, group ^ inverted, width)
-        whole, nonzero = whole + count, nonzero | group
-    for done in range(0, scale, GROUP_DIGITS):
-        width = min(scale - done, GROUP_DIGITS)
+    inverted, nonzero = -int(negative), 0
+    for offset in range(0, MAX_DECIMAL_BYTES, 8):
+        store64(data, to + offset, inverted)
+    out = point = to + 2 + int(_DIGIT_BYTES[places])
+    while whole < whole_end:  # A short group is written as a full one, over bytes that hold nothing yet.
+        count = min(whole_end - whole, GROUP_DIGITS)
+        whole_end, out = whole_end - count, out - 4
+        group = read_nine(data, whole_end, count)
+        store32(data, out, byte_swap(group ^ inverted) >> 32)
+        nonzero |= group
+    out, left = point, scale
+    while decimals < end:
+        width = min(left, GROUP_DIGITS)
         count = min(end - decimals, width)
-        group = read_nine(data, decimals, count) * POWERS_OF_TEN[width - count]
-        out = _write_group(data, out, group ^ inverted, width)
-        decimals, nonzero = decimals + count, nonzero | group
+        group = read_nine(data, decimals, count) * int(POWERS_OF_TEN[width - count])
+        store32(data, out, byte_swap((group ^ inverted) << 64 - 8 * int(_DIGIT_BYTES[width])))
+        decimals, out, left, nonzero = decimals + count, out + 4, left - width, nonzero | group
     store16(data, to, scale << 8 | precision)
     store8(data, to + 2, load8(data, to + 2) ^ 0x80)
-    return to if negative and not nonzero else out
-
-
-@inline
-def _write_group(data: Bytes, out: int, group: int, digits: int) -> int:
-    size = int(GROUP_BYTES[digits])
-    store64(data, out, byte_swap(group << (64 - 8 * size)))
-    return out + size
+    return to if negative and not nonzero else point + int(_DIGIT_BYTES[scale])
 
 
 @kernel
@@ -160,7 +169,7 @@ def _copy_without_locale(data: Bytes, at: int, end: int, decimal_mark: int, to: 
     out = to
     for place in range(at, end):
         byte = load8(data, place)
-        if place < whole_end and byte == separator:
+        if whole <= place < whole_end and byte == separator:
             continue
         if byte == other_mark:
             return to

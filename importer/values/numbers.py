@@ -10,10 +10,15 @@ from importer.kernels.spans import BYTES, NUMBER, TEXT
 from importer.values.cast import INVALID, OUT_OF_RANGE, Cast, Fault, Value, signed_word, trimmed
 from importer.values.cells import ROUNDED, Cells, total_bytes
 from importer.values.clocks import full_year
-from importer.values.number_kernels import GROUP_DIGITS, cast_decimals, cast_integers, remove_locale
+from importer.values.number_kernels import (
+    GROUP_DIGITS,
+    MAX_DECIMAL_BYTES,
+    cast_decimals,
+    cast_integers,
+    remove_locale,
+)
 from importer.values.numerals import MAX_RESPELT_BYTES
 
-MAX_DECIMAL_BYTES = 32
 MAX_DECIMAL_GROUPS = 9
 MIN_YEAR, MAX_YEAR = 1901, 2155
 
@@ -31,6 +36,7 @@ _MARK_MISPLACED = Fault(
     "does not agree with the stated decimal mark",
     fix="Check mydumper.csv.decimal-mark. Thousands can be marked only in groups of three digits.",
 )
+_TOO_MANY_DIGITS = Fault("has more digits than TiDB reads", "rounded to fit {type}", "Round the value.")
 
 
 class NumberCast(Cast):
@@ -157,19 +163,29 @@ class DecimalCast(NumberCast):
             return trimmed(text)
         return trimmed(b"|" + text.lstrip(b" \t"))[1:]  # TiDB trims less on the left.
 
+    def read_plain(self, spelling: str) -> Value:
+        value = super().read_plain(spelling)
+        if value.fault:
+            return value
+        whole, _, decimals = spelling.lstrip("+-").lower().partition("e")[0].partition(".")
+        number = leading_number(spelling)[0].normalize(_EXACT)
+        as_written, as_shifted = (
+            (len(whole), len(decimals)),
+            (number.adjusted() + 1, -int(number.as_tuple().exponent)),
+        )
+        if max(_count_groups(*as_written), _count_groups(*as_shifted)) > MAX_DECIMAL_GROUPS:
+            return value._replace(fault=_TOO_MANY_DIGITS)
+        return value
+
     def fit(self, number: Decimal) -> Value:
         size, scale = self.type.size, self.type.scale
         high = Decimal(f"{'9' * size}e-{scale}")
         rounded = _rounded(number, scale)
         held = max(Decimal(0) if self.type.unsigned else high.copy_negate(), min(rounded, high))
-        fault = OUT_OF_RANGE if held != rounded else _check_groups(number)
+        fault = OUT_OF_RANGE if held != rounded else None
         text = f"{held if held else Decimal(0):.{scale}f}".encode()
         return Value(text, NUMBER, None, self.reason(ROUNDED) if rounded != number else "", fault)
 
 
-def _check_groups(number: Decimal) -> Fault | None:
-    whole_digits, decimals = max(number.adjusted() + 1, 0), max(-int(number.as_tuple().exponent), 0)
-    groups = sum(-(-digits // GROUP_DIGITS) for digits in (whole_digits, decimals))
-    if number and groups > MAX_DECIMAL_GROUPS:
-        return Fault("has more digits than TiDB reads", "rounded to fit {type}", "Round the value.")
-    return None
+def _count_groups(*digit_counts: int) -> int:
+    return sum(-(-count // GROUP_DIGITS) for count in digit_counts if count > 0)

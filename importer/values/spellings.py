@@ -33,7 +33,7 @@ _BARE_DIGITS = re.compile(r"(\d\d)(\d\d)(\d\d|(?:1[3-9]|[2-9]\d)\d\d)(?![\d.])",
 _SHORT_DIGITS = re.compile(r"(?:\d{5,7}|\d{9,12})(?!\d)", re.ASCII)
 
 _HALF_DAY = re.compile(
-    r"(?<![^ T])(\d\d?)((?::\d\d?){0,2}(?:\.\d+)?)[ \xa0\u202f]?([ap])\.?m\b\.?", re.ASCII | re.IGNORECASE
+    r"(?<![^ T])(\d+)((?::\d+){0,2}(?:\.\d+)?)[ \xa0\u202f]?([ap])\.?m(?![a-y])\.?", re.ASCII | re.IGNORECASE
 )
 _REPAIRS = tuple(
     (re.compile(pattern, re.ASCII), replacement)
@@ -42,7 +42,7 @@ _REPAIRS = tuple(
         (r"^(\d{4})(\d\d)(\d\d)[T ](?=\d\d?:)", r"\1-\2-\3 "),
         (r"(:\d\d:\d\d),(?=\d)", r"\1."),
         (r"(?<=\d)(?: ?\+00:?00)? ?(?i:UTC|GMT|Z)\Z", "Z"),
-        (rf"([ T]\d\d?:\d\d?)(?= ?(?:{OFFSET})\Z)", r"\1:00"),
+        (rf"([ T]\d+:\d+)(?= ?(?:{OFFSET})\Z)", r"\1:00"),
     )
 )
 _MARK = rf"(?:(?!\+)[{PUNCTUATION}])"

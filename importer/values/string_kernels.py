@@ -1,17 +1,26 @@
 """Checking strings of characters and of bytes."""
 
-from importer.kernels.jit import Bytes, ConstBytes, kernel, subroutine
+from typing import NamedTuple
+
+from importer.kernels.jit import Bytes, kernel, subroutine
 from importer.kernels.raw import load8, move_bytes, store8
 from importer.kernels.spans import BYTES, NULL, NUMBER, TEXT, make_span
 from importer.values.cells import MINUS, PLUS, POINT, RARE, SPACE, ZERO, Cells, bounds, mark_by_kind, peek
 from importer.values.utf8 import read_character, skip_ascii
 
 
+class TextRules(NamedTuple):
+    size: int
+    counts_bytes: bool
+    trims: bool
+    takes_any_bytes: bool
+    # The charset has the code points up to `max_code`, less those for which `lacked` has a 1.
+    max_code: int
+    lacked: Bytes
+
+
 @kernel
-def cast_text(
-    cells: Cells, to: int, size: int, counts_bytes: bool, trims: bool, max_code: int, lacked: ConstBytes
-) -> tuple[int, int]:
-    """The charset has the code points up to `max_code`, less those for which `lacked` has a 1."""
+def cast_text(cells: Cells, to: int, rules: TextRules) -> tuple[int, int]:
     data, marks = cells.data, 0
     for row in range(len(cells.spans)):
         kind, mark = cells.kinds[row], 0
@@ -19,17 +28,20 @@ def cast_text(
             mark = mark_by_kind(kind)
         else:
             at, end = bounds(cells.spans[row])
-            while trims and at < end and load8(data, end - 1) == SPACE:
+            while rules.trims and at < end and load8(data, end - 1) == SPACE:
                 end -= 1
             length = end - at
             if skip_ascii(data, at, end) != end:
-                characters = _count_characters(data, at, end, max_code, lacked)
-                length = length if counts_bytes else characters
-                # Bytes are in the column's own charset, and the one charset with gaps is not like UTF-8.
-                mark = RARE if characters < 0 or (kind == BYTES and len(lacked)) else 0
-            if length > size:
+                characters = _count_characters(data, at, end, rules.max_code, rules.lacked)
+                if characters < 0 and rules.takes_any_bytes:
+                    cells.kinds[row] = BYTES
+                elif characters < 0 or (kind == BYTES and len(rules.lacked)):  # Such bytes would be in GBK.
+                    mark = RARE
+                elif not rules.counts_bytes:
+                    length = characters
+            if length > rules.size:
                 mark = RARE
-            elif kind == NUMBER:
+            elif kind == NUMBER and not mark:
                 mark = _quote_number(cells, row)
             cells.spans[row] = cells.words[row] = make_span(at, end - at)
         cells.marks[row] = mark
@@ -38,7 +50,7 @@ def cast_text(
 
 
 @subroutine
-def _count_characters(data: Bytes, at: int, end: int, max_code: int, lacked: ConstBytes) -> int:
+def _count_characters(data: Bytes, at: int, end: int, max_code: int, lacked: Bytes) -> int:
     """-1 if one is ill-formed or not in the charset."""
     count = end - at
     while at < end:

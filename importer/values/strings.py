@@ -1,6 +1,7 @@
 """CHAR, VARCHAR, TEXT and their binary twins."""
 
 import re
+import sys
 from functools import cache, cached_property
 
 import numpy as np
@@ -11,11 +12,11 @@ from importer.target.table import Family
 from importer.values.cast import TOO_LONG, Cast, Fault, Value, bare_integer, is_utf8
 from importer.values.cells import MISSING, Cells
 from importer.values.complaints import NOT_UTF8
-from importer.values.string_kernels import cast_bytes, cast_text
+from importer.values.string_kernels import TextRules, cast_bytes, cast_text
 
-MAX_CODE = 0x10FFFF
+ANY_UTF8 = TextRules(2**32, True, False, False, sys.maxunicode, np.empty(0, np.uint8))
+
 _MAX_CODES = {"ascii": 0x7F, "utf8": 0xFFFF, "utf8mb3": 0xFFFF, "gbk": 0xFFFF}
-NOTHING_LACKED: Bytes = np.empty(0, np.uint8)
 # How TiDB steps through text for ascii and gbk: by the first byte alone.
 _BY_LEAD_BYTE = re.compile(rb"[\x80-\xdf].?|[\xe0-\xef].{0,2}|[\xf0-\xff].{0,3}", re.DOTALL)
 _STRAY_BYTES = "".join(map(chr, range(0xDC80, 0xDD00)))  # As `surrogateescape` decodes them.
@@ -30,11 +31,16 @@ def _lacked_by_gbk() -> Bytes:
 
 class StringCast(Cast):
     @cached_property
-    def _kernel_limits(self) -> tuple[int, bool, bool, int, Bytes]:
+    def _kernel_rules(self) -> TextRules:
         family, charset = self.type.family, self.type.charset
-        lacked = _lacked_by_gbk() if charset == "gbk" else NOTHING_LACKED
-        max_code = _MAX_CODES.get(charset, MAX_CODE)
-        return self.type.size, family == Family.TEXT, family == Family.CHAR, max_code, lacked
+        return TextRules(
+            size=self.type.size,
+            counts_bytes=family == Family.TEXT,
+            trims=family == Family.CHAR,
+            takes_any_bytes=charset == "latin1" and not self.rules.localized,
+            max_code=_MAX_CODES.get(charset, ANY_UTF8.max_code),
+            lacked=_lacked_by_gbk() if charset == "gbk" else ANY_UTF8.lacked,
+        )
 
     def room_bytes(self, cells: Cells) -> int:
         return (
@@ -46,7 +52,7 @@ class StringCast(Cast):
     def run(self, cells: Cells, to: int) -> tuple[int, int]:
         if self.type.charset == "binary":
             return cast_bytes(cells, to, self.type.size, self.type.family == Family.CHAR)
-        return cast_text(cells, to, *self._kernel_limits)
+        return cast_text(cells, to, self._kernel_rules)
 
     def zero(self) -> Value:
         return Value(b"")
@@ -60,8 +66,12 @@ class StringCast(Cast):
                 text[: self.type.size], BYTES, fault=TOO_LONG if len(text) > self.type.size else None
             )
         value = self._decode(text) if kind == BYTES else self._check_characters(text)
-        if not value.fault:  # TiDB does not check the length of text in which it replaced something.
+        if not value.fault:
             value = self._cut(value)
+        elif (
+            self.rules.guarded
+        ):  # TiDB skips the length check here, and can store more than the column holds.
+            value = value._replace(text=self._cut(value).text)
         text = value.text.rstrip(b" ") if self.type.family == Family.CHAR else value.text
         return value._replace(text=text, is_stored_form=True)
 
@@ -99,7 +109,7 @@ class StringCast(Cast):
         return character if all(map(self._has, character.decode(errors="surrogateescape"))) else b"?"
 
     def _has(self, character: str) -> bool:
-        *_, max_code, lacked = self._kernel_limits
+        *_, max_code, lacked = self._kernel_rules
         code = ord(character)
         return code <= max_code and not 0xD800 <= code <= 0xDFFF and not (len(lacked) and lacked[code])
 

@@ -9,36 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from importer.target.table import Column, ColumnType, Family
+from importer.physical.codec.table_info import TableInfo
+from importer.target.table import Column, ColumnType, Family, TableName
 from tests.values.support import cast_cells, rules
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 CASES = sorted(path.stem for path in (GOLDEN / "rows").glob("*.json"))
 VALUE_ERRORS = {1048, 1105, 1264, 1265, 1292, 1366, 1406, 3140, 3157}
 NULL_INTO_NOT_NULL = 1048
-FAMILIES = {
-    code: Family(name)
-    for name, codes in dict(
-        integer=(1, 2, 9, 3, 8),
-        float=(4,),
-        double=(5,),
-        decimal=(246,),
-        bit=(16,),
-        timestamp=(7,),
-        date=(10,),
-        time=(11,),
-        datetime=(12,),
-        year=(13,),
-        char=(254,),
-        varchar=(15, 253),
-        text=(249, 250, 251, 252),
-        enum=(247,),
-        set=(248,),
-        json=(245,),
-        vector=(225,),
-    ).items()
-    for code in codes
-}
 
 
 @cache
@@ -56,21 +34,6 @@ def recorded_sort_key(collation, text):
         for c in codes
     )
     return bytes.fromhex("".join(by_code))
-
-
-def read_column(info):
-    about = info["type"]
-    family, size = FAMILIES[about["Tp"]], about["Flen"]
-    if family == Family.INTEGER:
-        size = {1: 1, 2: 2, 9: 3, 3: 4, 8: 8}[about["Tp"]]
-    elif family in (Family.FLOAT, Family.DOUBLE) and about["Decimal"] < 0:
-        size = 0
-    shape = max(size, 0), max(about["Decimal"], 0), bool(about["Flag"] & 32)
-    column_type = ColumnType(family, *shape, about["Charset"], about["Collate"], tuple(about["Elems"] or ()))
-    nullable, is_automatic = not about["Flag"] & 1, bool(about["Flag"] & 512)
-    return Column(
-        info["name"]["O"], column_type, nullable, is_automatic, generated=bool(info["generated_expr_string"])
-    )
 
 
 def as_cell(cell):
@@ -104,7 +67,7 @@ def assert_stored_as(column_type, stored, recorded, context):
 @pytest.mark.parametrize("name", CASES)
 def test_values_are_stored_or_refused_as_recorded(name):
     case = json.loads((GOLDEN / "rows" / f"{name}.json").read_text())
-    columns = [read_column(info) for info in case["table_info"]["cols"]]
+    columns = TableInfo.model_validate(case["table_info"]).describe(TableName("test", "t")).columns
     by_name = {column.name.lower(): column for column in columns}
     by_name["_tidb_rowid"] = Column("_tidb_rowid", ColumnType(Family.INTEGER, 8), generated=True)
     ids = {column["name"]["L"]: column["id"] for column in case["table_info"]["cols"]}
@@ -136,3 +99,12 @@ def test_values_are_stored_or_refused_as_recorded(name):
         for number, row in enumerate(rows):
             if row.get("error", {}).get("code") in VALUE_ERRORS - excused:
                 assert number in refused, f"{row['input']!r:.200} {row['error']}"
+
+
+def test_gbk_has_the_characters_that_tidb_gives_a_code():
+    recorded = {
+        chr(code): weight for code, weight in enumerate(weights("gbk_bin")["bmp"]) if weight and code > 127
+    }
+    outcomes, _ = cast_cells(ColumnType(Family.VARCHAR, 1, charset="gbk"), list(recorded))
+    refused = {character for character, outcome in zip(recorded, outcomes, strict=True) if outcome.error}
+    assert refused == {character for character, weight in recorded.items() if weight == "3f"}
