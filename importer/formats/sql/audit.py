@@ -94,6 +94,9 @@ class Audit:
 
     def _see_insert(self, insert: Insert) -> None:
         self._filled.add(insert.table)
+        if (session := self._script.session).has_job_charset:
+            remark = f"Its text is read as {session.charset}, which mydumper.data-character-set states."
+            self.remarks += [remark] * (remark not in self.remarks)
         if insert.verb not in self._verbs:
             self._verbs.add(insert.verb)
             self.remarks.append(

@@ -39,11 +39,12 @@ class Definition(Record):
     name: TableName
     text: str
     line: int
+    time_zone: str | None = None  # Of the TIMESTAMP defaults in it.
 
 
 class TableRows(Record):
     name: TableName
-    chunks: tuple[Chunk, ...]  # For SqlReader.read. Several tables' chunks may lie in one piece.
+    chunks: tuple[Chunk, ...]  # For SqlReader.read.
 
 
 class BinlogPosition(Record):
@@ -99,6 +100,11 @@ def split_dump(
     )
 
 
+def _definition(name: TableName, statement: Statement) -> Definition:
+    line, zone = statement.at.line or 0, statement.session.time_zone
+    return Definition(name=name, text=statement.text(), line=line, time_zone=zone)
+
+
 class _Schema:
     def __init__(self, path: str, audit: Audit, wanted: Callable[[TableName], bool]) -> None:
         self.databases: dict[str, DatabaseDefinition] = {}
@@ -134,7 +140,7 @@ class _Schema:
             elif kind == "CREATE VIEW":  # It replaces the table or the view that stood in for it.
                 self.tables.pop(name, None)
                 self.views.pop(name, None)
-                self.views[name] = Definition(name=name, text=statement.text(), line=line)
+                self.views[name] = _definition(name, statement)
             elif table := self.tables.get(name):
                 self.tables[name] = table.model_copy(update={"text": fold_alteration(table.text, statement)})
             else:
@@ -149,7 +155,7 @@ class _Schema:
             form = "CREATE TABLE ... SELECT" if statement.has("SELECT") else "CREATE TEMPORARY TABLE"
             raise UnsupportedError(f"{form} is not supported.", at=statement.at, fix=PLAIN_ROWS_FIX)
         if name not in self.tables or not statement.has("IF", "NOT", "EXISTS"):
-            self.tables[name] = Definition(name=name, text=statement.text(), line=statement.at.line or 0)
+            self.tables[name] = _definition(name, statement)
 
     def _admits(self, name: TableName, at: Place) -> bool:
         if not name.database:

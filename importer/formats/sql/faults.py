@@ -35,8 +35,9 @@ def explain_value(tokens: Sequence[Token], source: bytes, at: Place, ansi_quotes
         return SourceError(
             f"{shown} is not one string followed by a comma or a closing bracket.",
             at=at,
-            fix="Look for a quote that is not escaped, or for an expression. "
-            "If backslashes are plain text in this file, add NO_BACKSLASH_ESCAPES to tidb.sql-mode.",
+            fix="Look for a quote that is not escaped, or for an expression. If backslashes are plain text "
+            "in this file, add NO_BACKSLASH_ESCAPES to tidb.sql-mode; if it is in GBK, set "
+            "mydumper.data-character-set.",
         )
     elif first.kind == NAME:
         problem = f"The column reference {shown} is not supported."

@@ -139,7 +139,7 @@ def _read_string(data: Bytes, at: int, size: int, used: int, syntax: Syntax) -> 
             if following != quote:
                 return special + 1, syntax.string_kind, make_span(used, to - used), to
         elif byte == _BACKSLASH and syntax.backslash_escapes:
-            if following == _PERCENT or following == _UNDERSCORE:  # noqa: SIM109
+            if following in (_PERCENT, _UNDERSCORE):
                 at -= 1
             else:
                 byte = unescape_byte(following)
@@ -163,7 +163,7 @@ def _skip_digits(data: Bytes, at: int) -> int:
 @inline
 def _skip_sign(data: Bytes, at: int) -> int:
     byte = load8(data, at)
-    return at + 1 if byte == _MINUS or byte == _PLUS else at  # noqa: SIM109
+    return at + ((byte == _MINUS) | (byte == _PLUS))
 
 
 @inline
@@ -200,7 +200,7 @@ def _read_word(data: Bytes, at: int, size: int, used: int, syntax: Syntax) -> Li
         return end, NULL, 0, used
     if key == _DEFAULT:
         return end, DEFAULT, 0, used
-    if key == _TRUE or key == _FALSE:  # noqa: SIM109
+    if key in (_TRUE, _FALSE):
         store8(data, used, _ONE if key == _TRUE else _ZERO)
         return end, NUMBER, make_span(used, 1), used + 1
     if key != _CONVERT:
@@ -213,7 +213,7 @@ def _read_word(data: Bytes, at: int, size: int, used: int, syntax: Syntax) -> Li
     end, using = _word(data, _skip_blank(data, end, size))
     end, key = _word(data, _skip_blank(data, end, size))
     end = _skip_blank(data, end, size)
-    is_utf8 = key == _UTF8MB4 or key == _UTF8MB3 or key == _UTF8
+    is_utf8 = key in (_UTF8MB4, _UTF8MB3, _UTF8)
     if kind == NO_LITERAL or using != _USING or not is_utf8 or load8(data, end) != CLOSE:
         return at, NO_LITERAL, 0, used
     return end + 1, syntax.converted_kind if kind == UNDECODED else TEXT, span, used
@@ -226,7 +226,7 @@ def _read_introduced(data: Bytes, at: int, size: int, used: int, syntax: Syntax)
     stated = NO_LITERAL
     if key == _NATIONAL and load8(data, end) == _QUOTE:
         stated, at = TEXT, end
-    elif key == _BINARY or key == _AS_UTF8MB4 or key == _AS_UTF8MB3 or key == _AS_UTF8:  # noqa: SIM109
+    elif key in (_BINARY, _AS_UTF8MB4, _AS_UTF8MB3, _AS_UTF8):
         stated, at = BYTES if key == _BINARY else TEXT, _skip_blank(data, end, size)
     if _opens_string(load8(data, at), syntax):
         end, kind, span, used = _read_string(data, at, size, used, syntax)
@@ -247,7 +247,7 @@ def _read_digits(data: Bytes, at: int, used: int) -> Literal:
     """x'1F', 0x1F, b'101' or 0b101. Zeros on the left fill the first byte."""
     quoted = load8(data, at + 1) == _QUOTE
     letter = load8(data, at) | 0x20 if quoted else load8(data, at + 1)
-    if not (quoted or load8(data, at) == _ZERO) or not (letter == _X or letter == _B):  # noqa: SIM109
+    if not (quoted or load8(data, at) == _ZERO) or letter not in (_X, _B):
         return at, NO_LITERAL, 0, used
     digit_bits = 4 if letter == _X else 1
     start = end = at + 2

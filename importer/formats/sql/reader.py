@@ -42,6 +42,8 @@ class SqlReader:
             for _, chunk in scan.chunks(see):
                 yield chunk
             audit.finish()
+        if scan.script.insert is None:
+            audit.remarks.append("It holds no rows.")
         if audit.not_run:
             audit.remarks.append(f"Not run: {'; '.join(map(str, audit.not_run.values()))}.")
         for remark in audit.remarks:

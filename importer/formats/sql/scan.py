@@ -1,14 +1,17 @@
 """One pass over a SQL file that cuts it into chunks, at the boundaries of rows.
 
 The text is cut into segments of about the chunk size, whatever they hold. A segment gives one chunk to each
-table with rows in it, and another wherever the time zone or the SQL mode changes. Such chunks share the
+table with rows in it, and another wherever the time zone or the SQL mode changes. Such chunks link to the
 segment's piece, and overlap if the tables take turns; a reader passes over the rows of other tables.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
+from importer.errors import ScratchError
 from importer.formats.batch import Chunk, Reading
 from importer.formats.sql.script import Event, Rows, Script
 from importer.formats.sql.session import Session
@@ -33,6 +36,7 @@ class _Extent:
 
     table: TableName
     state: ChunkState
+    first_row: int
     line: int
     start: int
     end: int = 0
@@ -48,32 +52,17 @@ class Scan:
         self._extents: list[_Extent] = []
         self._latest: dict[TableName, _Extent] = {}
         self._segment_start = 0
+        self._rows_found: Counter[TableName] = Counter()
 
     def chunks(
         self, see: Callable[[Event], None], wanted: Callable[[TableName], bool] | None = None
     ) -> Iterator[tuple[TableName, Chunk]]:
         """`see` gets every event. Without `wanted`, all rows count as those of the reading's table."""
-        rows_before: dict[TableName, int] = {}
         stretches = self._stretches(see, wanted)
         for segment in cut_chunks(self._reading, self._file, self._stream, self.script.window, stretches):
             extents, self._extents, self._latest = self._extents, [], {}
-            shift = segment.start - self._segment_start
-            bytes_left, size_left = segment.source_bytes, sum(each.end - each.start for each in extents)
-            for extent in extents:
-                share = bytes_left * (extent.end - extent.start) // size_left
-                bytes_left, size_left = bytes_left - share, size_left - (extent.end - extent.start)
-                first_row = rows_before.get(extent.table, 0)
-                rows_before[extent.table] = first_row + extent.rows
-                own = {
-                    "start": extent.start + shift,
-                    "end": extent.end + shift,
-                    "first_row": first_row,
-                    "first_line": extent.line,
-                    "rows": extent.rows,
-                    "source_bytes": share,
-                    "state": extent.state.model_dump_json(),
-                }
-                yield extent.table, segment.model_copy(update=own)
+            chunks = _divide(segment, extents, segment.start - self._segment_start)
+            yield from zip((extent.table for extent in extents), chunks, strict=True)
 
     def _stretches(
         self, see: Callable[[Event], None], wanted: Callable[[TableName], bool] | None
@@ -101,10 +90,45 @@ class Scan:
             state = ChunkState(
                 session=session, insert=rows.insert, phase=rows.start.phase, is_shared=is_shared
             )
-            extent = self._latest[table] = _Extent(table, state, rows.start.line, offset + rows.start.at)
+            extent = _Extent(table, state, self._rows_found[table], rows.start.line, offset + rows.start.at)
+            self._latest[table] = extent
             self._extents.append(extent)
         extent.end = offset + rows.end
         extent.rows += rows.rows
+        self._rows_found[table] += rows.rows
+
+
+def _divide(segment: Chunk, extents: list[_Extent], shift: int) -> list[Chunk]:
+    chunks = []
+    bytes_left, size_left = segment.source_bytes, sum(extent.end - extent.start for extent in extents)
+    for number, extent in enumerate(extents):
+        size = extent.end - extent.start
+        share = bytes_left * size // size_left
+        bytes_left, size_left = bytes_left - share, size_left - size
+        chunk = Chunk(
+            file=segment.file,
+            start=extent.start + shift,
+            end=extent.end + shift,
+            piece=_link(Path(segment.piece), number) if segment.piece and number else segment.piece,
+            first_row=extent.first_row,
+            first_line=extent.line,
+            rows=extent.rows,
+            source_bytes=share,
+            state=extent.state.model_dump_json(),
+        )
+        chunks.append(chunk)
+    return chunks
+
+
+def _link(piece: Path, number: int) -> str:
+    """Another name for a piece, so that each chunk's can be removed as soon as that chunk is done."""
+    link = piece.with_stem(f"{piece.stem}-{number}")
+    try:
+        link.unlink(missing_ok=True)
+        link.hardlink_to(piece)
+    except OSError as error:
+        raise ScratchError.from_os_error(error, link) from error
+    return str(link)
 
 
 def _give_same_values(one: Session, other: Session) -> bool:

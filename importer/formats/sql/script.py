@@ -26,7 +26,9 @@ from importer.formats.sql.tuple_kernels import AFTER_ROW, BETWEEN, FIRST_ROW, Cu
 from importer.formats.text import Window
 from importer.kernels.spans import PADDING
 
-MAX_STATEMENT_BYTES = 4 * 2**20  # Of anything but rows.
+# Of anything but rows. They leave room for a table of thousands of columns and partitions.
+MAX_STATEMENT_BYTES = 4 * 2**20
+MAX_STATEMENT_TOKENS = 250_000
 
 _HEADER_DATABASE = re.compile(rb"-- Host: .* Database: (.+)")
 _NEW_DELIMITER = re.compile(rb"[ \t]+([!-~]{1,15})(?!\S)")
@@ -188,9 +190,10 @@ class Script:
                 text_end = token.end
             if token.kind not in (COMMENT, MARK):
                 tokens.append(token)
-            if text_end - first.start > MAX_STATEMENT_BYTES:
+            if text_end - first.start > MAX_STATEMENT_BYTES or len(tokens) > MAX_STATEMENT_TOKENS:
                 raise SourceError(
-                    f"This statement is longer than the limit of {MAX_STATEMENT_BYTES >> 20} MiB.",
+                    f"This statement is longer than the limit of {MAX_STATEMENT_BYTES >> 20} MiB "
+                    f"or {MAX_STATEMENT_TOKENS:,} words and signs.",
                     at=self.place(),
                     fix="Only INSERT ... VALUES may be longer. Check that the file is undamaged SQL.",
                 )

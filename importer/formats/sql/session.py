@@ -53,6 +53,14 @@ class Session(Record):
         return UTF8 if self.is_unicode or name in UTF8_NAMES else name
 
     @property
+    def has_job_charset(self) -> bool:
+        return self.charset != UTF8 and self._names in ("default", "binary")
+
+    @property
+    def ansi_quotes(self) -> bool:
+        return not _ANSI_MODES.isdisjoint(self._modes)
+
+    @property
     def lexicon(self) -> Lexicon:
         modes = self.job_mode if self._stated(_MODE) == _UNSTATED else self._modes
         # Under SET NAMES binary the writer escaped byte by byte, whatever the bytes mean.
@@ -73,9 +81,8 @@ class Session(Record):
             raise UnsupportedError("The SQL mode EMPTY_STRING_IS_NULL is not supported.", at=at, fix=fix)
         self.check_charset(at)
         kind, lexicon = TEXT if self.charset == UTF8 else UNDECODED, self.lexicon
-        ansi_quotes = not _ANSI_MODES.isdisjoint(self._modes)
         converted_kind = TEXT if self._names == "binary" else kind
-        return Syntax(lexicon.backslash_escapes, ansi_quotes, lexicon.double_byte, kind, converted_kind)
+        return Syntax(lexicon.backslash_escapes, self.ansi_quotes, lexicon.double_byte, kind, converted_kind)
 
     def check_charset(self, at: Place) -> None:
         if self.charset not in CODECS:

@@ -7,9 +7,9 @@ from importer.errors import Place, SourceError, UnsupportedError
 from importer.formats.batch import MAX_FIELDS
 from importer.formats.sql.charsets import decode
 from importer.formats.sql.session import Session
-from importer.formats.sql.tokens import NAME, WORD, Token, quote_text, split_list
+from importer.formats.sql.tokens import NAME, STRING, WORD, Token, quote_text, split_list
 from importer.record import Record
-from importer.target.table import TableName
+from importer.target.table import TableName, quote_name
 
 INSERT_VERBS = ("INSERT", "REPLACE")
 PLAIN_ROWS_FIX = "Only INSERT ... VALUES with literal values can be imported: write the rows that way."
@@ -66,9 +66,17 @@ class Statement:
         return self.key(0) == "ALTER" and len(self.tokens) <= 7 and self.tokens[-1].key == "KEYS"
 
     def text(self, first: Token | None = None, stop: Token | None = None) -> str:
-        """As it is written, version comments and all; or the part from one token up to another."""
-        start, end = first.start - self.start if first else 0, stop.start - self.start if stop else None
-        return self._decode(self.source[start:end]).rstrip()
+        """As it is written, version comments and all; or the part from one token up to another.
+
+        Only quoted text that needs the file's SQL mode is spelt anew.
+        """
+        at, end = first.start if first else self.start, stop.start if stop else self.start + len(self.source)
+        parts = []
+        for token in self.tokens:
+            if token.kind == STRING and at <= token.start < end:
+                parts += [self._between(at, token.start), self._respell(self._decode(token.text))]
+                at = token.end
+        return "".join([*parts, self._between(at, end)]).rstrip()
 
     def name(self, index: int) -> str:
         token = self.tokens[index] if index < len(self.tokens) else None
@@ -86,11 +94,19 @@ class Statement:
         return TableName(self.session.database, self.name(index)), index + 1
 
     def malformed(self, index: int, expected: str) -> SourceError:
-        if index >= len(self.tokens) and not self.is_closed:
+        if index >= len(self.tokens) - 1 and not self.is_closed:
             return cut_off("inside the statement that starts here", self.at)
         found = quote_text(self.tokens[index].text) if index < len(self.tokens) else "its end"
         problem = f"This statement has {found} where {expected} should be."
         return SourceError(problem, at=self.at, fix="Correct the statement.")
+
+    def _between(self, start: int, end: int) -> str:
+        return self._decode(self.source[start - self.start : end - self.start])
+
+    def _respell(self, quoted: str) -> str:
+        if quoted[0] == '"' and self.session.ansi_quotes:
+            return quote_name(quoted[1:-1].replace('""', '"'))
+        return quoted if self.session.lexicon.backslash_escapes else quoted.replace("\\", "\\\\")
 
     def _decode(self, text: bytes) -> str:
         self.session.check_charset(self.at)
