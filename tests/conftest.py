@@ -1,5 +1,6 @@
 """The servers that tests run against. Each starts only when a test asks for it."""
 
+import contextlib
 import os
 import uuid
 from urllib.parse import unquote, urlsplit
@@ -32,6 +33,27 @@ def mariadb():
 def sql_target(request):
     """Where logical imports go: the server in TEST_TIDB, or else MariaDB."""
     return server_from_environment() or request.getfixturevalue("mariadb")
+
+
+@pytest.fixture
+def make_simulator():
+    """Starts simulators with options: make_simulator(seed=7, tls=True). Harm to one fails the test."""
+    from tests.simulator.simulator import Simulator
+
+    with contextlib.ExitStack() as running:
+        yield lambda *arguments, **options: running.enter_context(Simulator(*arguments, **options))
+
+
+@pytest.fixture
+def simulator(make_simulator):
+    """A fresh, empty cluster: three PD members, four stores with three replicas, and a TiFlash learner."""
+    return make_simulator()
+
+
+@pytest.fixture
+def physical_target(request):
+    """Where physical imports go: the cluster in TEST_TIDB, or else a simulator."""
+    return server_from_environment() or request.getfixturevalue("simulator")
 
 
 @pytest.fixture
