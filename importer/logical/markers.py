@@ -1,0 +1,130 @@
+"""Progress kept on the target, in the same transactions as the rows themselves.
+
+Each transaction inserts one marker: (table, chunk, first row) -> row count. A chunk's markers form a chain
+from row 0, and the primary key lets each link be made once, which is a compare-and-set that needs only the
+INSERT right. Each job has a marker table of its own.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from hashlib import blake2b
+
+from pymysql.constants import ER
+
+from importer.errors import TargetError
+from importer.target.session import Session, SqlError
+from importer.target.table import TableName, quote_name
+
+LOCK_TIMEOUT_S = 60
+
+_DENIED = (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, ER.SPECIFIC_ACCESS_DENIED_ERROR)
+_COLUMNS = """(
+    table_number INT NOT NULL,
+    chunk BINARY(16) NOT NULL,
+    first_row BIGINT NOT NULL,
+    row_count BIGINT NOT NULL,
+    PRIMARY KEY (table_number, chunk, first_row) /*T![clustered_index] CLUSTERED */
+) ENGINE=InnoDB COMMENT='The progress of an unfinished Lightning Web import'"""
+
+
+@dataclass(frozen=True)
+class Markers:
+    job_key: str
+    database: str
+
+    @property
+    def table(self) -> TableName:
+        return TableName(self.database, f"_lightning_web_{self.job_key}")
+
+    def rows_loaded(self, session: Session, table_number: int) -> int:
+        return _sum_rows(session, self, "table_number = %s", table_number)
+
+    def drop(self, session: Session) -> list[str]:
+        """Drop the marker table, and the bookkeeping database if nothing else is in it. Returns remarks."""
+        try:
+            session.execute(f"DROP TABLE IF EXISTS {self.table.sql}")
+        except SqlError as error:
+            if error.code not in _DENIED:
+                raise
+            return [f"{self.table} is no longer needed, but this user may not drop it."]
+        if self.database == session.settings.lightning.meta_schema_name:
+            with _bookkeeping_lock(session), _ignoring(ER.BAD_DB_ERROR, *_DENIED):
+                if not session.query(f"SHOW TABLES FROM {quote_name(self.database)}"):
+                    session.execute(f"DROP DATABASE {quote_name(self.database)}")
+        return []
+
+
+class ChunkMarkers:
+    """The chain of one chunk."""
+
+    _CONDITION = "table_number = %s AND chunk = %s"
+
+    def __init__(self, markers: Markers, table_number: int, chunk_key: str) -> None:
+        self._markers = markers
+        self._key = table_number, blake2b(chunk_key.encode(errors="surrogateescape"), digest_size=16).digest()
+
+    def rows_loaded(self, session: Session) -> int:
+        """It may miss a commit in flight, so it can show that rows are loaded, never that they are not."""
+        return _sum_rows(session, self._markers, self._CONDITION, *self._key)
+
+    def begin(self, session: Session, first_row: int, row_count: int) -> None:
+        """Open a transaction that claims these rows. TiDB reports a lost claim only at COMMIT."""
+        session.execute("BEGIN OPTIMISTIC" if session.server.is_tidb else "BEGIN")
+        sql = f"INSERT INTO {self._markers.table.sql} VALUES (%s, %s, %s, %s)"
+        session.execute(sql, *self._key, first_row, row_count)
+
+    def rows_claimed_from(self, session: Session, first_row: int) -> int:
+        return _sum_rows(
+            session, self._markers, f"{self._CONDITION} AND first_row = %s", *self._key, first_row
+        )
+
+
+def create_markers(session: Session, job_key: str, fallback_database: str) -> str:
+    """Create the job's marker table unless it exists, and return the database that holds it."""
+    if database := session.settings.lightning.meta_schema_name:
+        with _bookkeeping_lock(session), _ignoring(*_DENIED):
+            session.execute(f"CREATE DATABASE IF NOT EXISTS {quote_name(database)}")
+            _create_table(session, Markers(job_key, database))
+            return database
+    try:
+        _create_table(session, Markers(job_key, fallback_database))
+    except SqlError as error:
+        if error.code in _DENIED:
+            error.fix = (
+                "Logical mode keeps its progress in a table on the target. Grant CREATE, DROP, INSERT and "
+                f"SELECT on {fallback_database}, or on the database that lightning.meta-schema-name names."
+            )
+        raise
+    return fallback_database
+
+
+def _create_table(session: Session, markers: Markers) -> None:
+    session.execute(f"CREATE TABLE IF NOT EXISTS {markers.table.sql} {_COLUMNS}")
+
+
+@contextmanager
+def _bookkeeping_lock(session: Session) -> Iterator[None]:
+    """Keeps one job from dropping the shared database just as another puts its table there."""
+    if session.query("SELECT GET_LOCK('lightning-web markers', %s)", LOCK_TIMEOUT_S) != [(1,)]:
+        problem = f"Another import has held the bookkeeping database for {LOCK_TIMEOUT_S} seconds."
+        raise TargetError(problem, fix="Look for its stalled DDL on the server, then resume.")
+    try:
+        yield
+    finally:
+        with suppress(SqlError):  # A lost connection has released it too.
+            session.query("SELECT RELEASE_LOCK('lightning-web markers')")
+
+
+@contextmanager
+def _ignoring(*codes: int) -> Iterator[None]:
+    try:
+        yield
+    except SqlError as error:
+        if error.code not in codes:
+            raise
+
+
+def _sum_rows(session: Session, markers: Markers, condition: str, *args: object) -> int:
+    [(rows,)] = session.query(f"SELECT SUM(row_count) FROM {markers.table.sql} WHERE {condition}", *args)
+    return int(rows or 0)
