@@ -6,6 +6,7 @@ A check returns what it found if all is well, and otherwise raises an ImporterEr
 import re
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -176,15 +177,15 @@ def _row_format(subject: _Subject) -> str:
 
 def _storage_engine(subject: _Subject) -> str:
     config = subject.cluster.stores.read_config()
+    engines = {config.storage.engine} if config else set()
+    with suppress(SqlError):  # It needs CONFIG, but passes a firewall and covers every store.
+        rows = subject.session.query("SHOW CONFIG WHERE type='tikv' AND name='storage.engine'")
+        engines.update(str(row[-1]) for row in rows)
+    if engines & {"raft-kv2", "partitioned-raft-kv"}:
+        raise UnsupportedError("Physical mode does not support partitioned-raft-kv.", fix=USE_LOGICAL)
     if config is None:
-        problem = "The stores' status ports do not answer, so the default engine and region size are assumed."
-        raise _InconclusiveError(
-            problem, fix="If regions have another size, set tikv-importer.region-split-size."
-        )
-    if config.storage.engine in ("raft-kv2", "partitioned-raft-kv"):
-        raise UnsupportedError(
-            "Physical mode does not support partitioned-raft-kv (raft-kv2).", fix=USE_LOGICAL
-        )
+        problem = "The stores' status ports do not answer, so their configuration is taken as the default."
+        raise _InconclusiveError(problem, fix="Set tikv-importer.region-split-size if it is not 96 MiB.")
     return f"The stores use {config.storage.engine}."
 
 

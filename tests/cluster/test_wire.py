@@ -125,7 +125,8 @@ def test_pd_tells_stores_and_regions(pd):
         "8.5.3",
     )
     start, end = (encode_key(record_key(table_id, 0)[:9]) for table_id in (0xCFB, 0xCFC))
-    [route] = pd.routes(start, end, 1)
+    scan = wire.ScanRegionsRequest(start_key=start, end_key=end, limit=1)
+    [route] = pd.call("ScanRegions", scan, wire.ScanRegionsResponse).regions
     assert (route.region.id, route.region.start_key, route.leader) == (24, start, PEER)
     assert pd.call("GetRegionByID", wire.RegionIdRequest(region_id=24), wire.GetRegionResponse).leader == PEER
 

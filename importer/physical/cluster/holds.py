@@ -19,7 +19,7 @@ from importer.physical.cluster.patience import Patience, TransientError
 from importer.physical.cluster.pd import ADVISORY_PATIENCE_S, PATIENCE_S, Pd
 
 TTL_S = 300
-RENEW_EVERY_S = 100.0
+RENEW_EVERY_S = 60.0  # Several renewals in a row may fail before a hold lapses.
 TASK_PREFIX = "/tidb/brie/import/lightning/"  # Log backup refuses to start while a key lives here.
 MOVING_SCHEDULERS = {
     "evict-slow-store-scheduler",  # A store that is busy importing looks slow.
@@ -42,6 +42,10 @@ class _Pause(BaseModel):
     name: str
     paused_at: datetime
     resume_at: datetime
+
+    @property
+    def length_s(self) -> float:
+        return (self.resume_at - self.paused_at).total_seconds()
 
 
 class Holds:
@@ -92,8 +96,8 @@ class Holds:
 
     def _set_global_pause(self, ttl_s: int) -> None:
         # A pause of another length is an operator's, and is left as it is.
-        pauses = self._pd.get("/schedulers?status=paused&timestamp=true", list[_Pause])
-        foreign = {p.name for p in pauses if (p.resume_at - p.paused_at).total_seconds() != TTL_S}
+        pauses = self._pd.get("/schedulers?status=paused&timestamp=true", list[_Pause | str])
+        foreign = {pause.name for pause in pauses if isinstance(pause, _Pause) and pause.length_s != TTL_S}
         for name in sorted(MOVING_SCHEDULERS.intersection(self._pd.get("/schedulers", list[str])) - foreign):
             self._pd.request("POST", f"/schedulers/{name}", {"delay": ttl_s})
         self._pd.request(
@@ -136,7 +140,7 @@ def hold_gc(pd: Pd, service_id: str) -> Iterator[int]:
 
     def renew() -> None:
         while not released.wait(RENEW_EVERY_S):
-            _advise("hold garbage collection", lambda: update(held, TTL_S), PATIENCE_S)
+            _advise("hold garbage collection", lambda: update(held, TTL_S))
 
     held = Patience(PATIENCE_S).retry(acquire)
     released = threading.Event()
@@ -150,8 +154,8 @@ def hold_gc(pd: Pd, service_id: str) -> Iterator[int]:
         _advise("release garbage collection", lambda: update(held, 0))
 
 
-def _advise(purpose: str, attempt: Callable[[], object], patience_s: float = ADVISORY_PATIENCE_S) -> None:
+def _advise(purpose: str, attempt: Callable[[], object]) -> None:
     try:
-        Patience(patience_s).retry(attempt)
+        Patience(ADVISORY_PATIENCE_S).retry(attempt)
     except TargetError as error:
         logger.warning("Could not %s. %s", purpose, error.headline)

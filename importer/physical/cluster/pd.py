@@ -47,14 +47,10 @@ class Pd:
             raise TransientError("It gave no timestamp.", at="PD", fix=FIX)
         return stamp.physical << LOGICAL_BITS | stamp.logical
 
-    def routes(self, start: bytes, end: bytes, limit: int) -> Sequence[wire.Route]:
-        """The regions over a range of encoded keys. After a split there may be gaps and stale entries."""
-        request = wire.ScanRegionsRequest(start_key=start, end_key=end, limit=limit)
-        return self.call("ScanRegions", request, wire.ScanRegionsResponse).regions
-
     def route(self, key: bytes) -> wire.Route:
-        """The region that holds an encoded key, with its leader."""
-        for route in self.routes(key, key + b"\0", 1):
+        """The region that holds an encoded key, with its leader. After a split it may be out of date."""
+        request = wire.ScanRegionsRequest(start_key=key, limit=1)
+        for route in self.call("ScanRegions", request, wire.ScanRegionsResponse).regions:
             if holds(route.region, key) and route.leader in route.region.peers:
                 return route
         problem = f"It knows no region with a leader for the key {key.hex()}."
