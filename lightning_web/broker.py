@@ -10,28 +10,24 @@ from pathlib import Path
 from queue import Empty
 from typing import Any
 
-from kombu.transport import filesystem
+from kombu.transport import filesystem, virtual
 from kombu.utils.json import dumps, loads
 
 
-class Channel(filesystem.Channel):
-    supports_fanout = False
-
+class Channel(virtual.Channel):
     @property
-    def data_folder_in(self) -> Path:
-        folder = Path(self.transport_options["folder"])
+    def _folder(self) -> Path:
+        folder = Path(self.connection.client.transport_options["folder"])
         folder.mkdir(mode=0o700, exist_ok=True)
         return folder
 
-    control_folder = data_folder_in
-
     def _put(self, queue: str, payload: dict[str, Any], **_: object) -> None:
-        draft = self.data_folder_in / f"{time.time_ns()}_{uuid.uuid4().hex}"
+        draft = self._folder / f"{time.time_ns()}_{uuid.uuid4().hex}"
         draft.write_text(dumps(payload))
         draft.rename(f"{draft}.{queue}.msg")
 
     def _get(self, queue: str) -> object:
-        for path in sorted(self.data_folder_in.glob(f"*.{queue}.msg")):
+        for path in sorted(self._folder.glob(f"*.{queue}.msg")):
             try:
                 message = path.read_bytes()
                 path.unlink()

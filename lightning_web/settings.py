@@ -12,7 +12,6 @@ ALLOWED_HOSTS = env.list("LIGHTNING_WEB_ALLOWED_HOSTS", default=["localhost", "1
 INSTALLED_APPS = [
     "frontend",
     "lightning_web.cli",
-    "lightning_web.api",
     *core_settings.INSTALLED_APPS,
     "django.contrib.admin",
     "django.contrib.humanize",

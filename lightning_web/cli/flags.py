@@ -80,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "lightning-import",
         usage="%(prog)s [-config FILE] [-d SOURCE] [flags]",
-        description="Import files into TiDB. Run the same command again to resume. Flags take one dash or two.",
+        description="Import files into TiDB. To resume, run it again. Flags take one dash or two.",
         argument_default=argparse.SUPPRESS,
         add_help=False,
     )

@@ -39,5 +39,9 @@ class Failure:
     def headline(self) -> str:
         return f"{self.place}: {self.problem}" if self.place else self.problem
 
-    def __str__(self) -> str:
+    @property
+    def message(self) -> str:
         return f"{self.headline} {self.fix}".rstrip()
+
+    def __str__(self) -> str:
+        return self.message

@@ -38,14 +38,17 @@ _NO_FOLDER = os.devnull
 
 def check_settings(stated: Settings) -> None:
     """Refuse whatever is not on the allow-list."""
-    if refused := [key for key in flatten(stated.document(masked=True)) if not is_under(key, PERMITTED)]:
+    refused = [key for key in flatten(stated.document(masked=True)) if not is_under(key, PERMITTED)]
+    if not refused and stated.tidb.security is not None:
+        refused = ["tidb.security"]  # Even an empty one would displace the connection's certificates.
+    if refused:
         raise NotAllowedError(
             f"A submitted job cannot set {', '.join(refused)}.",
             fix="Remove that: addresses, credentials and paths come from the connection and the storage.",
         )
     if any(rule.strip().startswith("@") for rule in _filter_rules(stated)):
         problem = "A submitted job cannot read filter rules from a file."
-        raise NotAllowedError(problem, at="mydumper.filter", fix="List the rules themselves.")
+        raise NotAllowedError(problem, fix="List the rules themselves.")
 
 
 def source_in_storage(storage_uri: str, path: str, schema_path: str) -> Document:
@@ -69,7 +72,8 @@ def source_on_server(path: str, schema_path: str) -> Document:
 
 def _filter_rules(stated: Settings) -> list[str]:
     source = stated.mydumper
-    return [*source.filter, *(rule for entry in source.ignore_columns for rule in entry.table_filter)]
+    ignoring = [rule for entry in source.ignore_columns for rule in entry.table_filter]
+    return [*source.filter, *ignoring, *(entry.table for entry in source.columns)]
 
 
 def _local_root(storage_uri: str) -> Path | None:

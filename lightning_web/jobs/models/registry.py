@@ -1,13 +1,13 @@
 """What jobs are made from: targets and sources that an administrator registered, and saved settings."""
 
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
+from importer.config.masking import mask_uri
 from lightning_web.jobs.documents import Document
 from lightning_web.jobs.encryption import decrypt, encrypt
 
@@ -94,13 +94,9 @@ class Storage(models.Model):
         return decrypt(self.encrypted_uri)
 
     def set_uri(self, uri: str) -> None:
-        try:
-            location = public_location(uri)
-        except ValueError:
-            raise ValidationError({"uri": "This is not a well-formed URI."}) from None
         if "://" not in uri and not Path(uri).is_absolute():
             raise ValidationError({"uri": "Give an absolute path, or a URI such as s3://bucket/prefix."})
-        self.location, self.encrypted_uri = location, encrypt(uri)
+        self.location, self.encrypted_uri = public_location(uri), encrypt(uri)
 
 
 class ImportConfig(models.Model):
@@ -122,7 +118,5 @@ class ImportConfig(models.Model):
 
 
 def public_location(uri: str) -> str:
-    if "://" not in uri:
-        return uri
-    parts = urlsplit(uri)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    """A URI without its credentials and parameters, or a path as it is."""
+    return mask_uri(uri).partition("?")[0] if "://" in uri else uri

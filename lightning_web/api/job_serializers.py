@@ -1,0 +1,109 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from lightning_web.api.fields import NameOrId, SettingsField, StrictSerializer
+from lightning_web.api.paging import Paging
+from lightning_web.jobs import access
+from lightning_web.jobs.models import Event, ImportJob
+from lightning_web.jobs.timeline import table_statuses
+
+
+class SubmissionSerializer(StrictSerializer):
+    name = serializers.CharField(required=False, allow_blank=True, max_length=200)
+    connection = NameOrId(access.connections_for)
+    storage = NameOrId(access.storages_for)
+    path = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        max_length=4096,
+        trim_whitespace=False,
+        help_text="Within the storage. With no storage, an administrator may give a folder on the server.",
+    )
+    settings = SettingsField(required=False)
+    config = NameOrId(access.configs_for)
+
+
+class FailureSerializer(serializers.Serializer[Any]):
+    kind = serializers.CharField(
+        help_text="Such as BadValueError. Crash means a fault in Lightning Web itself."
+    )
+    message = serializers.CharField()
+    place = serializers.CharField()
+    problem = serializers.CharField()
+    fix = serializers.CharField()
+
+
+class PhaseSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    state = serializers.CharField(help_text="waiting, running, stopped or done")
+    steps = serializers.IntegerField()
+    steps_done = serializers.IntegerField()
+    started_at = serializers.DateTimeField(allow_null=True)
+    duration_s = serializers.FloatField(allow_null=True)
+
+
+class AdjustmentSerializer(serializers.Serializer[Any]):
+    column = serializers.CharField()
+    reason = serializers.CharField()
+    count = serializers.IntegerField()
+    examples = serializers.ListField(child=serializers.CharField())
+
+
+class TableSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(source="table.name")
+    database = serializers.CharField(source="table.database")
+    table = serializers.CharField(source="table.table")
+    state = serializers.CharField(help_text="waiting, stopped, done, or the phase that is running")
+    mode = serializers.CharField(source="table.mode", help_text="logical, physical or check, once it is done")
+    percent = serializers.IntegerField(source="table.percent")
+    source_bytes = serializers.IntegerField(source="table.source_bytes")
+    rows_read = serializers.IntegerField(source="table.rows_read")
+    rows_imported = serializers.IntegerField(source="table.rows_imported")
+    rows_rejected = serializers.IntegerField(source="table.rows_rejected")
+    checksum = serializers.CharField(source="table.checksum")
+    next_id = serializers.IntegerField(source="table.next_id", allow_null=True)
+    adjustments = AdjustmentSerializer(source="table.adjustments", many=True)
+    is_half_ingested = serializers.BooleanField()
+    phases = PhaseSerializer(many=True)
+
+
+class JobSerializer(serializers.ModelSerializer[ImportJob]):
+    url = serializers.HyperlinkedIdentityField("api:job-detail")
+    connection = serializers.CharField(allow_null=True)
+    storage = serializers.CharField(allow_null=True)
+    created_by = serializers.CharField(allow_null=True)
+    error = FailureSerializer(source="failure", allow_null=True)
+
+    class Meta:
+        model = ImportJob
+        fields = (
+            *("id", "url", "name", "state", "summary", "error", "actions", "is_active"),
+            *("connection", "storage", "path", "source", "target", "mode", "check_only"),
+            *("percent", "table_count", "tables_done", "source_bytes", "done_bytes"),
+            *("rows_read", "rows_imported", "rows_rejected", "rate_bytes_per_s", "time_left_s"),
+            *("heartbeat_age_s", "is_stalled", "import_mode"),
+            *("created_by", "created_at", "started_at", "finished_at", "elapsed_s"),
+        )
+
+
+class JobDetailSerializer(JobSerializer):
+    settings = serializers.JSONField(source="masked_settings")
+    tables = serializers.SerializerMethodField(
+        help_text="The first 100. /jobs/{id}/tables/ pages through all."
+    )
+
+    class Meta:
+        model = ImportJob
+        fields = (*JobSerializer.Meta.fields, "tables", "settings")
+
+    @extend_schema_field(TableSerializer(many=True))
+    def get_tables(self, job: ImportJob) -> object:
+        return TableSerializer(table_statuses(job, job.tables.all()[: Paging.page_size]), many=True).data
+
+
+class EventSerializer(serializers.ModelSerializer[Event]):
+    class Meta:
+        model = Event
+        fields = ("id", "created_at", "level", "message")
