@@ -6,6 +6,7 @@ holds anything at all, so every bit pattern must fit the room that the caller ma
 
 from importer.kernels.jit import Bytes, ConstBytes, ConstWords, Words, inline, kernel, subroutine
 from importer.kernels.raw import (
+    byte_swap,
     divide,
     is_below,
     load8,
@@ -115,6 +116,19 @@ def offsets_to_spans(offsets: ConstBytes, wide: bool, shift: int, spans: Words) 
         end = load64(offsets, 8 * row + 8) if wide else load32(offsets, 4 * row + 4)
         spans[row] = make_span(start + shift, end - start)
         start = end
+
+
+@kernel
+def read_big_endian(data: ConstBytes, width: int, words: Words) -> None:
+    """Signed numbers of up to 8 bytes each. Arrow's buffers promise no padding, so the last go by bytes."""
+    for row in range(len(words)):
+        at, word = row * width, 0
+        if at + 8 <= len(data):
+            word = load64(data, at)
+        else:
+            for byte in range(width):
+                word |= load8(data, at + byte) << 8 * byte
+        words[row] = byte_swap(word) >> 64 - 8 * width
 
 
 @kernel

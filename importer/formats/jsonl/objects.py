@@ -87,6 +87,8 @@ def _explain(line: bytes, error: Exception, at: Place) -> SourceError:
     if not _is_utf8(line):
         fix = "Set mydumper.data-character-set to the file's encoding."
         return SourceError("The line is not UTF-8.", at=at, fix=fix)
+    if b"}\r{" in line:
+        return SourceError("The lines end in CR alone.", at=at, fix="Save the file with LF or CR LF.")
     reason = str(error).removeprefix("JSON is malformed: ")
     fix = f"{_ONE_PER_LINE} NaN is not JSON, and jq -c . joins objects that span several lines."
     return SourceError(f"The line is not valid JSON: {reason[:1].lower()}{reason[1:]}.", at=at, fix=fix)

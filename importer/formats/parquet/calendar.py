@@ -5,6 +5,7 @@ Read as Gregorian, such dates would be off by up to ten days. The footer tells w
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import partial
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -24,21 +25,20 @@ _RECENT = datetime(2020, 1, 1)
 
 def calendar_spelling(footer: Mapping[bytes, bytes], int96: bool) -> Spelling:
     """How to spell the dates and instants of a column, which may be stored as INT96."""
-    rebase_seconds = partial(_rebase_seconds, _writer_zone(footer))
     spelling = Spelling()
-    return Spelling(
-        rebase_days=_rebase_days if _is_legacy(footer, int96=False) else spelling.rebase_days,
-        rebase_seconds=rebase_seconds if _is_legacy(footer, int96) else spelling.rebase_seconds,
-    )
+    if _is_legacy_spark(footer, int96=False) or footer.get(b"writer.date.proleptic") == b"false":  # Hive's.
+        spelling = replace(spelling, rebase_days=_rebase_days)
+    if _is_legacy_spark(footer, int96):
+        spelling = replace(spelling, rebase_seconds=partial(_rebase_seconds, _writer_zone(footer)))
+    return spelling
 
 
-def _is_legacy(footer: Mapping[bytes, bytes], int96: bool) -> bool:
+def _is_legacy_spark(footer: Mapping[bytes, bytes], int96: bool) -> bool:
     if version := re.match(rb"(\d{1,4})\.(\d{1,4})", footer.get(b"org.apache.spark.version", b"")):
         mark = b"org.apache.spark.legacyINT96" if int96 else b"org.apache.spark.legacyDateTime"
         return mark in footer or (int(version[1]), int(version[2])) < ((3, 1) if int96 else (3, 0))
-    is_early_spark = b"org.apache.spark.sql.parquet.row.metadata" in footer and b"ARROW:schema" not in footer
-    # Hive's mark covers its dates only.
-    return is_early_spark or (footer.get(b"writer.date.proleptic") == b"false" and not int96)
+    # Early versions give no number. Arrow copies their keys into the files that it rewrites.
+    return b"org.apache.spark.sql.parquet.row.metadata" in footer and b"ARROW:schema" not in footer
 
 
 def _writer_zone(footer: Mapping[bytes, bytes]) -> tzinfo:

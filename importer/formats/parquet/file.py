@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from importer.errors import Place, SourceError, UnsupportedError
 from importer.formats.arrow_cells import Spelling, Values
 from importer.formats.parquet.calendar import calendar_spelling
+from importer.formats.parquet.short_decimals import hide_short_decimals, restore_decimals
 from importer.sources.files import DataFile
 from importer.sources.storage import Storage
 
@@ -39,12 +40,17 @@ class ParquetFile:
 
     def slices(self, groups: range, names: Sequence[str], rows: int) -> "Slices":
         leaves = [leaf for name in names for leaf in self._leaves[name]]
+        for column in map(self.metadata.schema.column, leaves):
+            if column.converted_type == "INTERVAL":  # Arrow would give its twelve raw bytes.
+                raise UnsupportedError(
+                    f"the field {column.path!r} is an INTERVAL, which no column type holds"
+                )
         twins = [leaf for name in names if self.is_int96(name) for leaf in self._leaves[name]]
         shared = [leaf for leaf in leaves if all(self._has_few_values(group, leaf) for group in groups)]
-        decoders = [(self._open("us", self.metadata, shared), leaves)]
+        decoders = [(self._open("us", hide_short_decimals(self.metadata), shared), leaves)]
         if twins:
             decoders.append((self._open("ns", self.metadata, shared), twins))
-        return Slices(decoders, groups, rows)
+        return Slices(self.schema, decoders, groups, rows)
 
     def _open(
         self, int96_unit: str, metadata: pq.FileMetaData | None = None, shared: Sequence[int] = ()
@@ -78,7 +84,10 @@ class ParquetFile:
 class Slices:
     """Consecutive rows of some row groups: their number, and their values by field name."""
 
-    def __init__(self, decoders: list[tuple[pq.ParquetReader, list[int]]], groups: range, rows: int) -> None:
+    def __init__(
+        self, schema: pa.Schema, decoders: list[tuple[pq.ParquetReader, list[int]]], groups: range, rows: int
+    ) -> None:
+        self._types = dict(zip(schema.names, schema.types, strict=True))
         self._decoders = decoders
         self._groups = groups
         self.rows = rows
@@ -96,7 +105,10 @@ class Slices:
             ]
             for batch, *others in zip(*streams, strict=True):
                 twins = _by_name(others[0]) if others else {}
-                values = {name: Values(array, twins.get(name)) for name, array in _by_name(batch).items()}
+                values = {
+                    name: Values(restore_decimals(array, self._types[name]), twins.get(name))
+                    for name, array in _by_name(batch).items()
+                }
                 yield batch.num_rows, values
 
 

@@ -104,6 +104,8 @@ class Workbook:
                     column = column_index_from_string(name.rstrip("0123456789")) if name else column + 1
                     if cell := self._cells.read(element):
                         cells[column] = cell
+                if sum(len(cell.text) for cell in cells.values()) > MAX_ELEMENT_BYTES:  # Of shared strings.
+                    raise too_large(self._path, f"has a row of more than {MAX_ELEMENT_BYTES >> 20} MiB")
                 if cells:
                     yield SheetRow(number, cells)
 

@@ -83,6 +83,7 @@ def test_mapping_by_position_is_refused(load):
         (b'{"a":NaN}', "not valid JSON"),
         (b'{"a":1}{"a":2}', "not valid JSON"),
         (b'{"a":"\\ud800 alone"}', "not valid JSON"),
+        (b'{"a":1}\r{"a":2}', "end in CR alone"),
         (b"null", "not a JSON object"),
         (b'{"a":"\xe9\\n"}', "not UTF-8"),
         (b'{"\xe9":1}', "not UTF-8"),

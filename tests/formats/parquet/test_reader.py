@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from importer.errors import ImporterError, SourceError
+from importer.errors import ImporterError, SourceError, UnsupportedError
 from importer.formats.parquet.reader import ParquetReader
+from importer.formats.parquet.short_decimals import hide_short_decimals
 from importer.target.table import ColumnType, Family
 from tests.formats.typed_files import TEXT_TYPE, Loaded, Number, table_of
 
@@ -74,6 +75,17 @@ def test_decimals_keep_every_digit(spell, kind, as_integer):
     values = [Decimal(number).scaleb(-kind.scale, Context(99)) for number in signed]
     cells = spell([*values, None], kind, store_decimal_as_integer=as_integer)
     assert cells == [*(f"{value:f}" for value in values), None]
+
+
+def test_short_decimals_are_read_as_bytes_unless_the_footer_is_ambiguous(write):
+    price = pa.array([Decimal("-1.28")], pa.decimal128(5, 2))
+    plain, nested = {"p": price}, {"s": pa.StructArray.from_arrays([price], ["p"]), "p": price}
+    for columns, shown, row in [(plain, "NONE", ("-1.28",)), (nested, "DECIMAL", ('{"p":-1.28}', "-1.28"))]:
+        path = write(columns)
+        assert {column.converted_type for column in hide_short_decimals(pq.read_metadata(path)).schema} == {
+            shown
+        }
+        assert Loaded(ParquetReader, path, table_of(*columns)).rows == [row]
 
 
 def test_floats_gain_no_false_digits(spell):
@@ -163,6 +175,16 @@ def test_an_instant_states_its_offset_beside_a_local_timestamp(write):
     assert loaded.zones == {None}
 
 
+@pytest.mark.parametrize(
+    "footer", [{"writer.date.proleptic": "false"}, {"org.apache.spark.sql.parquet.row.metadata": ""}]
+)
+def test_hive_and_early_spark_dates_are_in_the_legacy_calendar(spell, footer):
+    assert spell([-719_164, -141_427], pa.date32(), footer=footer, store_schema=False) == [
+        "0001-01-01",
+        "1582-10-15",
+    ]
+
+
 def test_the_legacy_calendar_case():
     path = CASES / "parquet-legacy-calendar/source/parquet_legacy_calendar.t.parquet"
     expected = json.loads((CASES / "parquet-legacy-calendar/expect.json").read_text())["rows"]
@@ -248,6 +270,14 @@ def test_fields_match_by_name_and_skipped_ones_are_not_decoded(write):
         Loaded(ParquetReader, path, table_of("a.x", "b"))
 
 
+def test_an_interval_is_refused_by_name(write):
+    path = write({"span": pa.array([Decimal(1)], pa.decimal128(28, 0))}, store_schema=False)
+    # Arrow writes no intervals, but they have twelve bytes too. This swaps the type and hides the rest.
+    path.write_bytes(path.read_bytes().replace(b"span\x25\x0a\x15", b"span\x25\x2a\xf5"))
+    with pytest.raises(UnsupportedError, match="'span' is an INTERVAL"):
+        Loaded(ParquetReader, path, table_of("span"))
+
+
 def test_a_file_without_rows_has_no_chunks(write):
     assert Loaded(ParquetReader, write({"a": pa.array([], pa.int32())}), table_of("a")).chunks == []
 
@@ -307,7 +337,12 @@ def test_page_checksums_are_verified(write):
 
 def test_random_damage_never_crashes_or_loses_rows(write):
     rng = random.Random(4)
-    columns = {"a": range(200), "b": ["x", None, "yy", "z"] * 50, "c": [[Decimal("1.5")], None] * 100}
+    columns = {
+        "a": range(200),
+        "d": [Decimal("2.5")] * 200,
+        "b": ["x", None, "yy", "z"] * 50,
+        "c": [[Decimal("1.5")], None] * 100,
+    }
     path = write(columns, compression="none", store_schema=False, row_group_size=100)
     original, outcomes = path.read_bytes(), set()
     for _ in range(400):

@@ -5,6 +5,7 @@ from datetime import date, datetime, time, timedelta
 import openpyxl
 import pytest
 from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from importer.errors import BadValueError, ImporterError, SourceError
 from importer.formats.xlsx import workbook
@@ -121,6 +122,22 @@ def test_text_booleans_and_empty_cells(path):
 def test_rich_text_is_joined_without_its_phonetic_guide(path):
     xml = '<c t="inlineStr"><is><r><t>東</t></r><r><t>京</t></r><rPh><t>トウキョウ</t></rPh></is></c>'
     assert column_of(with_cell(path, xml)) == ["東京"]
+
+
+def with_shared_string(path, cells, text):
+    with zipfile.ZipFile(with_cell(path, cells), "a") as archive:
+        archive.writestr(
+            "xl/strings.xml", f'<sst xmlns="{SHEET_MAIN_NS}"><si><t/></si><si><t>{text}</t></si></sst>'
+        )
+    part = f'<Override PartName="/xl/strings.xml" ContentType="{SHARED_STRINGS}"/></Types>'
+    return edit(path, b"</Types>", part.encode(), "[Content_Types].xml")
+
+
+def test_shared_strings_are_looked_up_within_a_limit(path):
+    cell = '<c t="s"><v>1</v></c>'
+    assert column_of(with_shared_string(path, cell, "a&amp;b")) == ["a&b"]
+    with pytest.raises(SourceError, match="a row of more than 16 MiB"):
+        column_of(with_shared_string(path, cell * 1000, "x" * 30_000))
 
 
 def test_a_formula_gives_its_saved_value(path):
