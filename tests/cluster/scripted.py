@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 
-from importer.config import build_settings
 from importer.physical.cluster import wire_pb2 as wire
+from tests.cluster.support import physical_settings
 
 
 class Node(grpc.GenericRpcHandler):
@@ -65,9 +65,7 @@ class ScriptedPd(Node):
         super().__init__(credentials, port)
 
     def settings(self, **sections):
-        importer = {"backend": "local", **sections.pop("tikv_importer", {})}
-        document = {"tidb": {"pd-addr": self.address}, "tikv-importer": importer}
-        return build_settings({**document, "mydumper": {"data-source-dir": "/unused"}, **sections})
+        return physical_settings(**{"tidb": {"pd-addr": self.address}, **sections})
 
     def header(self):
         return wire.PdEnvelope(header={"cluster_id": self.cluster_id}).SerializeToString()

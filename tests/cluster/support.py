@@ -2,6 +2,7 @@ import json
 from bisect import bisect_left
 from pathlib import Path
 
+from importer.config import build_settings
 from importer.physical.cluster import wire_pb2 as wire
 
 GOLDEN = Path(__file__).parent.parent / "golden"
@@ -9,6 +10,20 @@ GOLDEN = Path(__file__).parent.parent / "golden"
 
 def recording(name):
     return json.loads((GOLDEN / name).read_text())
+
+
+def physical_settings(tidb, tikv_importer=(), **sections):
+    importer = {"backend": "local", **dict(tikv_importer)}
+    return build_settings(
+        {"tidb": tidb, "tikv-importer": importer, "mydumper": {"data-source-dir": "/unused"}, **sections}
+    )
+
+
+def create_table(simulator, definition="(id BIGINT PRIMARY KEY, v TEXT)"):
+    """Creates shop.t, and returns its id."""
+    simulator.query("CREATE DATABASE shop")
+    simulator.query(f"CREATE TABLE shop.t {definition}")
+    return simulator.table("shop", "t").info["id"]
 
 
 def record_key(table_id, handle):

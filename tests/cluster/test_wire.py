@@ -151,10 +151,10 @@ def test_operators_scatters_and_safe_points_are_read(pd):
 
 
 def test_etcd_takes_our_requests(pd):
-    lease = wire.LeaseGrantResponse.FromString(
-        pd.call_etcd("Lease/LeaseGrant", wire.LeaseGrantRequest(ttl=5))
-    ).id
-    assert pd.call_etcd("Lease/LeaseRevoke", wire.LeaseRevokeRequest(id=lease))
+    assert pd.call_etcd("Lease/LeaseGrant", wire.LeaseGrantRequest(ttl=5))
+    lease = wire.LeaseIdRequest.FromString(bytes.fromhex("08adf39988d6dae89822"))
+    assert wire.LeaseKeepAliveResponse.FromString(pd.call_etcd("Lease/LeaseKeepAlive", lease)).ttl == 5
+    assert pd.call_etcd("Lease/LeaseRevoke", lease)
     assert [(entry.key, entry.value) for entry in health._entries(pd, b"/f_test/")] == [(b"/f_test/a", b"v")]
 
 

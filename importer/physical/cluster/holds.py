@@ -3,6 +3,7 @@
 Each hold expires by itself, so a process that dies leaves nothing behind for long.
 """
 
+import hashlib
 import logging
 import threading
 import time
@@ -10,11 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
+import grpc
 from pydantic import BaseModel
 
 from importer.errors import TargetError
 from importer.physical.cluster import wire_pb2 as wire
 from importer.physical.cluster.keys import encode_key
+from importer.physical.cluster.network import CallError
 from importer.physical.cluster.patience import Patience, TransientError
 from importer.physical.cluster.pd import ADVISORY_PATIENCE_S, PATIENCE_S, Pd
 
@@ -85,14 +88,8 @@ class Holds:
             _advise("register the import", lambda: self._lease_task_key(import_id))
 
     def withdraw(self, import_id: str) -> None:
-        def revoke() -> None:
-            # Another process may own the key's lease. Moving the key to a new one needs no record of it.
-            self._pd.call_etcd(
-                "Lease/LeaseRevoke", wire.LeaseRevokeRequest(id=self._lease_task_key(import_id))
-            )
-
         self._forget("task", import_id)
-        _advise("unregister the import", revoke)
+        _advise("unregister the import", lambda: self._revoke_task_key(import_id))
 
     def _set_global_pause(self, ttl_s: int) -> None:
         # A pause of another length is an operator's, and is left as it is.
@@ -104,11 +101,19 @@ class Holds:
             "POST", f"/config?ttlSecond={ttl_s}", GLOBAL_OVERRIDES
         )  # Without a TTL it is for good.
 
-    def _lease_task_key(self, import_id: str) -> int:
-        granted = self._pd.call_etcd("Lease/LeaseGrant", wire.LeaseGrantRequest(ttl=TTL_S))
-        lease = wire.LeaseGrantResponse.FromString(granted).id
+    def _lease_task_key(self, import_id: str) -> None:
+        lease = _lease_of(import_id)
+        renewed = self._pd.call_etcd("Lease/LeaseKeepAlive", wire.LeaseIdRequest(id=lease))
+        if wire.LeaseKeepAliveResponse.FromString(renewed).ttl <= 0:
+            self._pd.call_etcd("Lease/LeaseGrant", wire.LeaseGrantRequest(id=lease, ttl=TTL_S))
         self._pd.call_etcd("KV/Put", wire.EtcdPutRequest(key=(TASK_PREFIX + import_id).encode(), lease=lease))
-        return lease
+
+    def _revoke_task_key(self, import_id: str) -> None:
+        try:
+            self._pd.call_etcd("Lease/LeaseRevoke", wire.LeaseIdRequest(id=_lease_of(import_id)))
+        except CallError as error:
+            if error.code != grpc.StatusCode.NOT_FOUND:
+                raise
 
     def _is_due(self, *hold: str | bytes) -> bool:
         now = time.monotonic()
@@ -152,6 +157,11 @@ def hold_gc(pd: Pd, service_id: str) -> Iterator[int]:
         released.set()
         renewer.join()
         _advise("release garbage collection", lambda: update(held, 0))
+
+
+def _lease_of(import_id: str) -> int:
+    """Derived, so that any of a job's processes can renew or revoke it."""
+    return int.from_bytes(hashlib.sha256(import_id.encode()).digest()[:7])
 
 
 def _advise(purpose: str, attempt: Callable[[], object]) -> None:

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$importer/physical/cluster/wire.proto\x12\rimporter.wire\"0\n\x0bRegionEpoch\x12\x10\n\x08\x63onf_ver\x18\x01 \x01(\x04\x12\x0f\n\x07version\x18\x02 \x01(\x04\"$\n\x04Peer\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x10\n\x08store_id\x18\x02 \x01(\x04\"\x8e\x01\n\x06Region\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x11\n\tstart_key\x18\x02 \x01(\x0c\x12\x0f\n\x07\x65nd_key\x18\x03 \x01(\x0c\x12\x30\n\x0cregion_epoch\x18\x04 \x01(\x0b\x32\x1a.importer.wire.RegionEpoch\x12\"\n\x05peers\x18\x05 \x03(\x0b\x32\x13.importer.wire.Peer\"\x8c\x02\n\x05Store\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12)\n\x05state\x18\x03 \x01(\x0e\x32\x1a.importer.wire.Store.State\x12*\n\x06labels\x18\x04 \x03(\x0b\x32\x1a.importer.wire.Store.Label\x12\x0f\n\x07version\x18\x05 \x01(\t\x12\x14\n\x0cpeer_address\x18\x06 \x01(\t\x12\x16\n\x0estatus_address\x18\x07 \x01(\t\x1a#\n\x05Label\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"+\n\x05State\x12\x06\n\x02UP\x10\x00\x12\x0b\n\x07OFFLINE\x10\x01\x12\r\n\tTOMBSTONE\x10\x02\"\xa4\x02\n\nPdEnvelope\x12\x30\n\x06header\x18\x01 \x01(\x0b\x32 .importer.wire.PdEnvelope.Header\x1a\x95\x01\n\x05\x45rror\x12\x32\n\x04type\x18\x01 \x01(\x0e\x32$.importer.wire.PdEnvelope.Error.Type\x12\x0f\n\x07message\x18\x02 \x01(\t\"G\n\x04Type\x12\x06\n\x02OK\x10\x00\x12\x0b\n\x07UNKNOWN\x10\x01\x12\x14\n\x10NOT_BOOTSTRAPPED\x10\x02\x12\x14\n\x10REGION_NOT_FOUND\x10\x06\x1aL\n\x06Header\x12\x12\n\ncluster_id\x18\x01 \x01(\x04\x12.\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x1f.importer.wire.PdEnvelope.Error\"\xa8\x01\n\x12GetMembersResponse\x12\x39\n\x07members\x18\x02 \x03(\x0b\x32(.importer.wire.GetMembersResponse.Member\x12\x38\n\x06leader\x18\x03 \x01(\x0b\x32(.importer.wire.GetMembersResponse.Member\x1a\x1d\n\x06Member\x12\x13\n\x0b\x63lient_urls\x18\x04 \x03(\t\"\x1b\n\nTsoRequest\x12\r\n\x05\x63ount\x18\x02 \x01(\r\"v\n\x0bTsoResponse\x12\x37\n\ttimestamp\x18\x03 \x01(\x0b\x32$.importer.wire.TsoResponse.Timestamp\x1a.\n\tTimestamp\x12\x10\n\x08physical\x18\x01 \x01(\x03\x12\x0f\n\x07logical\x18\x02 \x01(\x03\"7\n\x13GetAllStoresRequest\x12 \n\x18\x65xclude_tombstone_stores\x18\x02 \x01(\x08\"<\n\x14GetAllStoresResponse\x12$\n\x06stores\x18\x02 \x03(\x0b\x32\x14.importer.wire.Store\"G\n\x12ScanRegionsRequest\x12\x11\n\tstart_key\x18\x02 \x01(\x0c\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x0f\n\x07\x65nd_key\x18\x04 \x01(\x0c\"S\n\x05Route\x12%\n\x06region\x18\x01 \x01(\x0b\x32\x15.importer.wire.Region\x12#\n\x06leader\x18\x02 \x01(\x0b\x32\x13.importer.wire.Peer\"<\n\x13ScanRegionsResponse\x12%\n\x07regions\x18\x04 \x03(\x0b\x32\x14.importer.wire.Route\"$\n\x0fRegionIdRequest\x12\x11\n\tregion_id\x18\x02 \x01(\x04\"\x8b\x01\n\x11GetRegionResponse\x12%\n\x06region\x18\x02 \x01(\x0b\x32\x15.importer.wire.Region\x12#\n\x06leader\x18\x03 \x01(\x0b\x32\x13.importer.wire.Peer\x12*\n\rpending_peers\x18\x06 \x03(\x0b\x32\x13.importer.wire.Peer\"D\n\x14ScatterRegionRequest\x12\x12\n\nregions_id\x18\x06 \x03(\x04\x12\x18\n\x10skip_store_limit\x18\x08 \x01(\x08\"4\n\x15ScatterRegionResponse\x12\x1b\n\x13\x66inished_percentage\x18\x02 \x01(\x04\"\xa8\x01\n\x13GetOperatorResponse\x12\x0c\n\x04\x64\x65sc\x18\x03 \x01(\x0c\x12\x39\n\x06status\x18\x04 \x01(\x0e\x32).importer.wire.GetOperatorResponse.Status\"H\n\x06Status\x12\x0b\n\x07SUCCESS\x10\x00\x12\x0b\n\x07TIMEOUT\x10\x01\x12\n\n\x06\x43\x41NCEL\x10\x02\x12\x0b\n\x07REPLACE\x10\x03\x12\x0b\n\x07RUNNING\x10\x04\"G\n\x10SafePointRequest\x12\x12\n\nservice_id\x18\x02 \x01(\x0c\x12\x0b\n\x03ttl\x18\x03 \x01(\x03\x12\x12\n\nsafe_point\x18\x04 \x01(\x04\"+\n\x11SafePointResponse\x12\x16\n\x0emin_safe_point\x18\x04 \x01(\x04\"2\n\x10\x45tcdRangeRequest\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\x11\n\trange_end\x18\x02 \x01(\x0c\"m\n\x11\x45tcdRangeResponse\x12\x33\n\x03kvs\x18\x02 \x03(\x0b\x32&.importer.wire.EtcdRangeResponse.Entry\x1a#\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\r\n\x05value\x18\x05 \x01(\x0c\",\n\x0e\x45tcdPutRequest\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\r\n\x05lease\x18\x03 \x01(\x03\" \n\x11LeaseGrantRequest\x12\x0b\n\x03ttl\x18\x01 \x01(\x03\" \n\x12LeaseGrantResponse\x12\n\n\x02id\x18\x02 \x01(\x03\" \n\x12LeaseRevokeRequest\x12\n\n\x02id\x18\x01 \x01(\x03\"\x83\x02\n\x07\x43ontext\x12\x11\n\tregion_id\x18\x01 \x01(\x04\x12\x30\n\x0cregion_epoch\x18\x02 \x01(\x0b\x32\x1a.importer.wire.RegionEpoch\x12!\n\x04peer\x18\x03 \x01(\x0b\x32\x13.importer.wire.Peer\x12\x16\n\x0erequest_source\x18\x18 \x01(\t\x12H\n\x18resource_control_context\x18\x1c \x01(\x0b\x32&.importer.wire.Context.ResourceControl\x1a.\n\x0fResourceControl\x12\x1b\n\x13resource_group_name\x18\x01 \x01(\t\"\x80\x02\n\x0bRegionError\x12\x0f\n\x07message\x18\x01 \x01(\t\x12=\n\x11key_not_in_region\x18\x04 \x01(\x0b\x32\".importer.wire.RegionError.Present\x12?\n\x0eserver_is_busy\x18\x06 \x01(\x0b\x32\'.importer.wire.RegionError.ServerIsBusy\x12\x35\n\tdisk_full\x18\x0f \x01(\x0b\x32\".importer.wire.RegionError.Present\x1a\t\n\x07Present\x1a\x1e\n\x0cServerIsBusy\x12\x0e\n\x06reason\x18\x01 \x01(\t\"Q\n\x12SplitRegionRequest\x12\'\n\x07\x63ontext\x18\x01 \x01(\x0b\x32\x16.importer.wire.Context\x12\x12\n\nsplit_keys\x18\x03 \x03(\x0c\"o\n\x13SplitRegionResponse\x12\x30\n\x0cregion_error\x18\x01 \x01(\x0b\x32\x1a.importer.wire.RegionError\x12&\n\x07regions\x18\x04 \x03(\x0b\x32\x15.importer.wire.Region\"h\n\x11SwitchModeRequest\x12\x33\n\x04mode\x18\x01 \x01(\x0e\x32%.importer.wire.SwitchModeRequest.Mode\"\x1e\n\x04Mode\x12\n\n\x06NORMAL\x10\x00\x12\n\n\x06IMPORT\x10\x01\"\xbf\x01\n\x07SstMeta\x12\x0c\n\x04uuid\x18\x01 \x01(\x0c\x12+\n\x05range\x18\x02 \x01(\x0b\x32\x1c.importer.wire.SstMeta.Range\x12\x0f\n\x07\x63\x66_name\x18\x05 \x01(\t\x12\x11\n\tregion_id\x18\x06 \x01(\x04\x12\x30\n\x0cregion_epoch\x18\x07 \x01(\x0b\x32\x1a.importer.wire.RegionEpoch\x1a#\n\x05Range\x12\r\n\x05start\x18\x01 \x01(\x0c\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x0c\"\"\n\x04Pair\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\r\n\x05value\x18\x02 \x01(\x0c\"C\n\nWriteBatch\x12\x11\n\tcommit_ts\x18\x01 \x01(\x04\x12\"\n\x05pairs\x18\x02 \x03(\x0b\x32\x13.importer.wire.Pair\"\x94\x01\n\x0cWriteRequest\x12&\n\x04meta\x18\x01 \x01(\x0b\x32\x16.importer.wire.SstMetaH\x00\x12*\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x19.importer.wire.WriteBatchH\x00\x12\'\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x16.importer.wire.ContextB\x07\n\x05\x63hunk\"\x83\x01\n\rWriteResponse\x12\x31\n\x05\x65rror\x18\x01 \x01(\x0b\x32\".importer.wire.WriteResponse.Error\x12%\n\x05metas\x18\x02 \x03(\x0b\x32\x16.importer.wire.SstMeta\x1a\x18\n\x05\x45rror\x12\x0f\n\x07message\x18\x01 \x01(\t\"c\n\x12MultiIngestRequest\x12\'\n\x07\x63ontext\x18\x01 \x01(\x0b\x32\x16.importer.wire.Context\x12$\n\x04ssts\x18\x02 \x03(\x0b\x32\x16.importer.wire.SstMeta\";\n\x0eIngestResponse\x12)\n\x05\x65rror\x18\x01 \x01(\x0b\x32\x1a.importer.wire.RegionErrorb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$importer/physical/cluster/wire.proto\x12\rimporter.wire\"0\n\x0bRegionEpoch\x12\x10\n\x08\x63onf_ver\x18\x01 \x01(\x04\x12\x0f\n\x07version\x18\x02 \x01(\x04\"$\n\x04Peer\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x10\n\x08store_id\x18\x02 \x01(\x04\"\x8e\x01\n\x06Region\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x11\n\tstart_key\x18\x02 \x01(\x0c\x12\x0f\n\x07\x65nd_key\x18\x03 \x01(\x0c\x12\x30\n\x0cregion_epoch\x18\x04 \x01(\x0b\x32\x1a.importer.wire.RegionEpoch\x12\"\n\x05peers\x18\x05 \x03(\x0b\x32\x13.importer.wire.Peer\"\x8c\x02\n\x05Store\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12)\n\x05state\x18\x03 \x01(\x0e\x32\x1a.importer.wire.Store.State\x12*\n\x06labels\x18\x04 \x03(\x0b\x32\x1a.importer.wire.Store.Label\x12\x0f\n\x07version\x18\x05 \x01(\t\x12\x14\n\x0cpeer_address\x18\x06 \x01(\t\x12\x16\n\x0estatus_address\x18\x07 \x01(\t\x1a#\n\x05Label\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"+\n\x05State\x12\x06\n\x02UP\x10\x00\x12\x0b\n\x07OFFLINE\x10\x01\x12\r\n\tTOMBSTONE\x10\x02\"\xa4\x02\n\nPdEnvelope\x12\x30\n\x06header\x18\x01 \x01(\x0b\x32 .importer.wire.PdEnvelope.Header\x1a\x95\x01\n\x05\x45rror\x12\x32\n\x04type\x18\x01 \x01(\x0e\x32$.importer.wire.PdEnvelope.Error.Type\x12\x0f\n\x07message\x18\x02 \x01(\t\"G\n\x04Type\x12\x06\n\x02OK\x10\x00\x12\x0b\n\x07UNKNOWN\x10\x01\x12\x14\n\x10NOT_BOOTSTRAPPED\x10\x02\x12\x14\n\x10REGION_NOT_FOUND\x10\x06\x1aL\n\x06Header\x12\x12\n\ncluster_id\x18\x01 \x01(\x04\x12.\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x1f.importer.wire.PdEnvelope.Error\"\xa8\x01\n\x12GetMembersResponse\x12\x39\n\x07members\x18\x02 \x03(\x0b\x32(.importer.wire.GetMembersResponse.Member\x12\x38\n\x06leader\x18\x03 \x01(\x0b\x32(.importer.wire.GetMembersResponse.Member\x1a\x1d\n\x06Member\x12\x13\n\x0b\x63lient_urls\x18\x04 \x03(\t\"\x1b\n\nTsoRequest\x12\r\n\x05\x63ount\x18\x02 \x01(\r\"v\n\x0bTsoResponse\x12\x37\n\ttimestamp\x18\x03 \x01(\x0b\x32$.importer.wire.TsoResponse.Timestamp\x1a.\n\tTimestamp\x12\x10\n\x08physical\x18\x01 \x01(\x03\x12\x0f\n\x07logical\x18\x02 \x01(\x03\"7\n\x13GetAllStoresRequest\x12 \n\x18\x65xclude_tombstone_stores\x18\x02 \x01(\x08\"<\n\x14GetAllStoresResponse\x12$\n\x06stores\x18\x02 \x03(\x0b\x32\x14.importer.wire.Store\"G\n\x12ScanRegionsRequest\x12\x11\n\tstart_key\x18\x02 \x01(\x0c\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x0f\n\x07\x65nd_key\x18\x04 \x01(\x0c\"S\n\x05Route\x12%\n\x06region\x18\x01 \x01(\x0b\x32\x15.importer.wire.Region\x12#\n\x06leader\x18\x02 \x01(\x0b\x32\x13.importer.wire.Peer\"<\n\x13ScanRegionsResponse\x12%\n\x07regions\x18\x04 \x03(\x0b\x32\x14.importer.wire.Route\"$\n\x0fRegionIdRequest\x12\x11\n\tregion_id\x18\x02 \x01(\x04\"\x8b\x01\n\x11GetRegionResponse\x12%\n\x06region\x18\x02 \x01(\x0b\x32\x15.importer.wire.Region\x12#\n\x06leader\x18\x03 \x01(\x0b\x32\x13.importer.wire.Peer\x12*\n\rpending_peers\x18\x06 \x03(\x0b\x32\x13.importer.wire.Peer\"D\n\x14ScatterRegionRequest\x12\x12\n\nregions_id\x18\x06 \x03(\x04\x12\x18\n\x10skip_store_limit\x18\x08 \x01(\x08\"4\n\x15ScatterRegionResponse\x12\x1b\n\x13\x66inished_percentage\x18\x02 \x01(\x04\"\xa8\x01\n\x13GetOperatorResponse\x12\x0c\n\x04\x64\x65sc\x18\x03 \x01(\x0c\x12\x39\n\x06status\x18\x04 \x01(\x0e\x32).importer.wire.GetOperatorResponse.Status\"H\n\x06Status\x12\x0b\n\x07SUCCESS\x10\x00\x12\x0b\n\x07TIMEOUT\x10\x01\x12\n\n\x06\x43\x41NCEL\x10\x02\x12\x0b\n\x07REPLACE\x10\x03\x12\x0b\n\x07RUNNING\x10\x04\"G\n\x10SafePointRequest\x12\x12\n\nservice_id\x18\x02 \x01(\x0c\x12\x0b\n\x03ttl\x18\x03 \x01(\x03\x12\x12\n\nsafe_point\x18\x04 \x01(\x04\"+\n\x11SafePointResponse\x12\x16\n\x0emin_safe_point\x18\x04 \x01(\x04\"2\n\x10\x45tcdRangeRequest\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\x11\n\trange_end\x18\x02 \x01(\x0c\"m\n\x11\x45tcdRangeResponse\x12\x33\n\x03kvs\x18\x02 \x03(\x0b\x32&.importer.wire.EtcdRangeResponse.Entry\x1a#\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\r\n\x05value\x18\x05 \x01(\x0c\",\n\x0e\x45tcdPutRequest\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\r\n\x05lease\x18\x03 \x01(\x03\",\n\x11LeaseGrantRequest\x12\x0b\n\x03ttl\x18\x01 \x01(\x03\x12\n\n\x02id\x18\x02 \x01(\x03\"\x1c\n\x0eLeaseIdRequest\x12\n\n\x02id\x18\x01 \x01(\x03\"%\n\x16LeaseKeepAliveResponse\x12\x0b\n\x03ttl\x18\x03 \x01(\x03\"\x83\x02\n\x07\x43ontext\x12\x11\n\tregion_id\x18\x01 \x01(\x04\x12\x30\n\x0cregion_epoch\x18\x02 \x01(\x0b\x32\x1a.importer.wire.RegionEpoch\x12!\n\x04peer\x18\x03 \x01(\x0b\x32\x13.importer.wire.Peer\x12\x16\n\x0erequest_source\x18\x18 \x01(\t\x12H\n\x18resource_control_context\x18\x1c \x01(\x0b\x32&.importer.wire.Context.ResourceControl\x1a.\n\x0fResourceControl\x12\x1b\n\x13resource_group_name\x18\x01 \x01(\t\"\x80\x02\n\x0bRegionError\x12\x0f\n\x07message\x18\x01 \x01(\t\x12=\n\x11key_not_in_region\x18\x04 \x01(\x0b\x32\".importer.wire.RegionError.Present\x12?\n\x0eserver_is_busy\x18\x06 \x01(\x0b\x32\'.importer.wire.RegionError.ServerIsBusy\x12\x35\n\tdisk_full\x18\x0f \x01(\x0b\x32\".importer.wire.RegionError.Present\x1a\t\n\x07Present\x1a\x1e\n\x0cServerIsBusy\x12\x0e\n\x06reason\x18\x01 \x01(\t\"Q\n\x12SplitRegionRequest\x12\'\n\x07\x63ontext\x18\x01 \x01(\x0b\x32\x16.importer.wire.Context\x12\x12\n\nsplit_keys\x18\x03 \x03(\x0c\"o\n\x13SplitRegionResponse\x12\x30\n\x0cregion_error\x18\x01 \x01(\x0b\x32\x1a.importer.wire.RegionError\x12&\n\x07regions\x18\x04 \x03(\x0b\x32\x15.importer.wire.Region\"h\n\x11SwitchModeRequest\x12\x33\n\x04mode\x18\x01 \x01(\x0e\x32%.importer.wire.SwitchModeRequest.Mode\"\x1e\n\x04Mode\x12\n\n\x06NORMAL\x10\x00\x12\n\n\x06IMPORT\x10\x01\"\xbf\x01\n\x07SstMeta\x12\x0c\n\x04uuid\x18\x01 \x01(\x0c\x12+\n\x05range\x18\x02 \x01(\x0b\x32\x1c.importer.wire.SstMeta.Range\x12\x0f\n\x07\x63\x66_name\x18\x05 \x01(\t\x12\x11\n\tregion_id\x18\x06 \x01(\x04\x12\x30\n\x0cregion_epoch\x18\x07 \x01(\x0b\x32\x1a.importer.wire.RegionEpoch\x1a#\n\x05Range\x12\r\n\x05start\x18\x01 \x01(\x0c\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x0c\"\"\n\x04Pair\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\r\n\x05value\x18\x02 \x01(\x0c\"C\n\nWriteBatch\x12\x11\n\tcommit_ts\x18\x01 \x01(\x04\x12\"\n\x05pairs\x18\x02 \x03(\x0b\x32\x13.importer.wire.Pair\"\x94\x01\n\x0cWriteRequest\x12&\n\x04meta\x18\x01 \x01(\x0b\x32\x16.importer.wire.SstMetaH\x00\x12*\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x19.importer.wire.WriteBatchH\x00\x12\'\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x16.importer.wire.ContextB\x07\n\x05\x63hunk\"\x83\x01\n\rWriteResponse\x12\x31\n\x05\x65rror\x18\x01 \x01(\x0b\x32\".importer.wire.WriteResponse.Error\x12%\n\x05metas\x18\x02 \x03(\x0b\x32\x16.importer.wire.SstMeta\x1a\x18\n\x05\x45rror\x12\x0f\n\x07message\x18\x01 \x01(\t\"c\n\x12MultiIngestRequest\x12\'\n\x07\x63ontext\x18\x01 \x01(\x0b\x32\x16.importer.wire.Context\x12$\n\x04ssts\x18\x02 \x03(\x0b\x32\x16.importer.wire.SstMeta\";\n\x0eIngestResponse\x12)\n\x05\x65rror\x18\x01 \x01(\x0b\x32\x1a.importer.wire.RegionErrorb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -96,45 +96,45 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ETCDPUTREQUEST']._serialized_start=2269
   _globals['_ETCDPUTREQUEST']._serialized_end=2313
   _globals['_LEASEGRANTREQUEST']._serialized_start=2315
-  _globals['_LEASEGRANTREQUEST']._serialized_end=2347
-  _globals['_LEASEGRANTRESPONSE']._serialized_start=2349
-  _globals['_LEASEGRANTRESPONSE']._serialized_end=2381
-  _globals['_LEASEREVOKEREQUEST']._serialized_start=2383
-  _globals['_LEASEREVOKEREQUEST']._serialized_end=2415
-  _globals['_CONTEXT']._serialized_start=2418
-  _globals['_CONTEXT']._serialized_end=2677
-  _globals['_CONTEXT_RESOURCECONTROL']._serialized_start=2631
-  _globals['_CONTEXT_RESOURCECONTROL']._serialized_end=2677
-  _globals['_REGIONERROR']._serialized_start=2680
-  _globals['_REGIONERROR']._serialized_end=2936
-  _globals['_REGIONERROR_PRESENT']._serialized_start=2895
-  _globals['_REGIONERROR_PRESENT']._serialized_end=2904
-  _globals['_REGIONERROR_SERVERISBUSY']._serialized_start=2906
-  _globals['_REGIONERROR_SERVERISBUSY']._serialized_end=2936
-  _globals['_SPLITREGIONREQUEST']._serialized_start=2938
-  _globals['_SPLITREGIONREQUEST']._serialized_end=3019
-  _globals['_SPLITREGIONRESPONSE']._serialized_start=3021
-  _globals['_SPLITREGIONRESPONSE']._serialized_end=3132
-  _globals['_SWITCHMODEREQUEST']._serialized_start=3134
-  _globals['_SWITCHMODEREQUEST']._serialized_end=3238
-  _globals['_SWITCHMODEREQUEST_MODE']._serialized_start=3208
-  _globals['_SWITCHMODEREQUEST_MODE']._serialized_end=3238
-  _globals['_SSTMETA']._serialized_start=3241
-  _globals['_SSTMETA']._serialized_end=3432
-  _globals['_SSTMETA_RANGE']._serialized_start=3397
-  _globals['_SSTMETA_RANGE']._serialized_end=3432
-  _globals['_PAIR']._serialized_start=3434
-  _globals['_PAIR']._serialized_end=3468
-  _globals['_WRITEBATCH']._serialized_start=3470
-  _globals['_WRITEBATCH']._serialized_end=3537
-  _globals['_WRITEREQUEST']._serialized_start=3540
-  _globals['_WRITEREQUEST']._serialized_end=3688
-  _globals['_WRITERESPONSE']._serialized_start=3691
-  _globals['_WRITERESPONSE']._serialized_end=3822
-  _globals['_WRITERESPONSE_ERROR']._serialized_start=3798
-  _globals['_WRITERESPONSE_ERROR']._serialized_end=3822
-  _globals['_MULTIINGESTREQUEST']._serialized_start=3824
-  _globals['_MULTIINGESTREQUEST']._serialized_end=3923
-  _globals['_INGESTRESPONSE']._serialized_start=3925
-  _globals['_INGESTRESPONSE']._serialized_end=3984
+  _globals['_LEASEGRANTREQUEST']._serialized_end=2359
+  _globals['_LEASEIDREQUEST']._serialized_start=2361
+  _globals['_LEASEIDREQUEST']._serialized_end=2389
+  _globals['_LEASEKEEPALIVERESPONSE']._serialized_start=2391
+  _globals['_LEASEKEEPALIVERESPONSE']._serialized_end=2428
+  _globals['_CONTEXT']._serialized_start=2431
+  _globals['_CONTEXT']._serialized_end=2690
+  _globals['_CONTEXT_RESOURCECONTROL']._serialized_start=2644
+  _globals['_CONTEXT_RESOURCECONTROL']._serialized_end=2690
+  _globals['_REGIONERROR']._serialized_start=2693
+  _globals['_REGIONERROR']._serialized_end=2949
+  _globals['_REGIONERROR_PRESENT']._serialized_start=2908
+  _globals['_REGIONERROR_PRESENT']._serialized_end=2917
+  _globals['_REGIONERROR_SERVERISBUSY']._serialized_start=2919
+  _globals['_REGIONERROR_SERVERISBUSY']._serialized_end=2949
+  _globals['_SPLITREGIONREQUEST']._serialized_start=2951
+  _globals['_SPLITREGIONREQUEST']._serialized_end=3032
+  _globals['_SPLITREGIONRESPONSE']._serialized_start=3034
+  _globals['_SPLITREGIONRESPONSE']._serialized_end=3145
+  _globals['_SWITCHMODEREQUEST']._serialized_start=3147
+  _globals['_SWITCHMODEREQUEST']._serialized_end=3251
+  _globals['_SWITCHMODEREQUEST_MODE']._serialized_start=3221
+  _globals['_SWITCHMODEREQUEST_MODE']._serialized_end=3251
+  _globals['_SSTMETA']._serialized_start=3254
+  _globals['_SSTMETA']._serialized_end=3445
+  _globals['_SSTMETA_RANGE']._serialized_start=3410
+  _globals['_SSTMETA_RANGE']._serialized_end=3445
+  _globals['_PAIR']._serialized_start=3447
+  _globals['_PAIR']._serialized_end=3481
+  _globals['_WRITEBATCH']._serialized_start=3483
+  _globals['_WRITEBATCH']._serialized_end=3550
+  _globals['_WRITEREQUEST']._serialized_start=3553
+  _globals['_WRITEREQUEST']._serialized_end=3701
+  _globals['_WRITERESPONSE']._serialized_start=3704
+  _globals['_WRITERESPONSE']._serialized_end=3835
+  _globals['_WRITERESPONSE_ERROR']._serialized_start=3811
+  _globals['_WRITERESPONSE_ERROR']._serialized_end=3835
+  _globals['_MULTIINGESTREQUEST']._serialized_start=3837
+  _globals['_MULTIINGESTREQUEST']._serialized_end=3936
+  _globals['_INGESTRESPONSE']._serialized_start=3938
+  _globals['_INGESTRESPONSE']._serialized_end=3997
 # @@protoc_insertion_point(module_scope)

@@ -264,22 +264,24 @@ class EtcdPutRequest(_message.Message):
     def __init__(self, key: _Optional[bytes] = ..., lease: _Optional[int] = ...) -> None: ...
 
 class LeaseGrantRequest(_message.Message):
+    __slots__ = ("ttl", "id")
+    TTL_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    ttl: int
+    id: int
+    def __init__(self, ttl: _Optional[int] = ..., id: _Optional[int] = ...) -> None: ...
+
+class LeaseIdRequest(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    def __init__(self, id: _Optional[int] = ...) -> None: ...
+
+class LeaseKeepAliveResponse(_message.Message):
     __slots__ = ("ttl",)
     TTL_FIELD_NUMBER: _ClassVar[int]
     ttl: int
     def __init__(self, ttl: _Optional[int] = ...) -> None: ...
-
-class LeaseGrantResponse(_message.Message):
-    __slots__ = ("id",)
-    ID_FIELD_NUMBER: _ClassVar[int]
-    id: int
-    def __init__(self, id: _Optional[int] = ...) -> None: ...
-
-class LeaseRevokeRequest(_message.Message):
-    __slots__ = ("id",)
-    ID_FIELD_NUMBER: _ClassVar[int]
-    id: int
-    def __init__(self, id: _Optional[int] = ...) -> None: ...
 
 class Context(_message.Message):
     __slots__ = ("region_id", "region_epoch", "peer", "request_source", "resource_control_context")
