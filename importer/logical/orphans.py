@@ -40,10 +40,11 @@ def _check_key(session: Session, child: TableName, key: ForeignKey, check: Calla
             return f"Foreign key {key.name} of {child} cannot be checked: {error.problem}"
         orphans, parent = referring, f"{parent}, which does not exist"
         [(count,)] = session.query_while(check, f"SELECT COUNT(*) {orphans}")
-    examples = session.query_while(check, f"SELECT {', '.join(columns)} {orphans} LIMIT 1") if count else []
+    as_bytes = ", ".join(f"CAST({column} AS BINARY)" for column in columns)
+    examples = session.query_while(check, f"SELECT {as_bytes} {orphans} LIMIT 1") if count else []
     if not examples:
         return ""
-    values = ", ".join(show(v if isinstance(v, bytes) else str(v).encode()) for v in examples[0])
+    values = ", ".join(map(show, examples[0]))
     rows = "1 row has" if count == 1 else f"{count:,} rows have"
     example = f"({', '.join(key.columns)}) = ({values})"
     return f"Foreign key {key.name} of {child}: {rows} no parent in {parent}, such as {example}."

@@ -131,7 +131,7 @@ def _collation(name: str, options: Sequence[Token], inherited: Collation) -> Col
 
 def _string_type(name: str, family: Family, sizes: list[int], collation: Collation) -> ColumnType:
     size = sizes[0] if sizes else 1
-    if family is Family.TEXT and sum(sizes):
+    if family is Family.TEXT and any(sizes):
         needed = size * _CHARACTER_BYTES.get(collation.charset, 1)
         size = min((limit for limit in _TEXT_BYTES.values() if limit >= needed), default=_TEXT_BYTES["LONG"])
     elif family is Family.TEXT:

@@ -127,7 +127,9 @@ def _read_key(item: list[Token]) -> _Key:
         raise ValueError("a key lists no columns")
     heading = item[1 : (find(item[:after], "USING") or after) - 1]
     names = [token.value for token in heading if token.key not in ("KEY", "INDEX")]
-    return _Key(item[0].key, names[0] if names else constraint, split_list(item[after - 1].inside), item[after:])
+    return _Key(
+        item[0].key, names[0] if names else constraint, split_list(item[after - 1].inside), item[after:]
+    )
 
 
 def _unique_keys(keys: list[_Key], columns: tuple[Column, ...]) -> tuple[UniqueKey, ...]:

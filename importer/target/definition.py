@@ -186,4 +186,4 @@ def _summarize(statement: Statement, text: str, origin: str) -> str:
     words = "".join(" " * (a.end < b.start) + b.text for a, b in pairwise(shown[:1] + shown))
     words = re.sub(r"[\s\x00-\x1f]+", " ", words)[:MAX_SUMMARY_CHARACTERS]
     more = " ..." if len(shown) < len(statement.tokens) or len(words) == MAX_SUMMARY_CHARACTERS else ""
-    return f"{place_of(text, statement.tokens[0].start, origin)}: {words}{more}"
+    return f"{place_of(text, statement.tokens[0].start, origin)}: Not run: {words}{more}"

@@ -9,7 +9,7 @@ from importer.target.connection import SqlError
 MAX_ATTEMPTS = 10  # About a minute in all, which outlasts a server's restart or a change of leader.
 FIRST_PAUSE_S = 0.2
 MAX_PAUSE_S = 15.0
-CHECK_INTERVAL_S = 0.25
+CHECK_INTERVAL_S = 0.5
 
 # Too many connections, shutdown, lock wait, deadlock, connection killed; then TiDB's: write conflict,
 # schema out of date or changed, and PD, TiKV or a region unavailable.

@@ -15,12 +15,11 @@ from pymysql.constants import CR
 from importer.config import Settings
 from importer.errors import SettingsError, TargetError
 from importer.target.connection import SqlError, address_of, open_connection
+from importer.target.retry import CHECK_INTERVAL_S
 from importer.target.variables import VARIABLE_SETTING, required_variables, tidb_variables
 from importer.target.zones import identify_system_zone
 
 __all__ = ["Server", "Session", "SqlError", "connect"]
-
-CHECK_INTERVAL_S = 0.5
 
 Row = tuple[Any, ...]  # Only the statement knows its columns' types.
 
@@ -183,7 +182,7 @@ class Session:
             sql = sql.encode(errors="surrogateescape")  # A schema file's binary literals hold any bytes.
         cursor = self._connection.cursor()
         with self._translated():
-            cursor.execute(sql)  # type: ignore[arg-type]  # It takes bytes too.
+            cursor.execute(sql)  # type: ignore[call-overload]  # It takes bytes too.
         return cursor
 
     @contextmanager

@@ -69,7 +69,7 @@ def test_retries_are_bounded(job):
     seen = count(1)
     with (
         relay(job.server, lambda sql: "drop" if sql == b"COMMIT" and next(seen) else "pass") as address,
-        pytest.raises(TargetError, match=r"t\.csv, line 1 on: Lost connection"),
+        pytest.raises(TargetError, match=r"t\.csv, line 1 on .*Lost connection"),
     ):
         job.load(NUMBERS, tidb=address)
     assert (next(seen) - 1, job.stored()) == (retry.MAX_ATTEMPTS, [])

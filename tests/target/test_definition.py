@@ -31,11 +31,11 @@ def test_other_statements_are_listed_without_their_secrets():
     )
     assert definition.sql.endswith("`u` (a INT)")
     assert not_run == [
-        "f.sql, line 1: DROP TABLE `t`",
-        "f.sql, line 2: CREATE TABLE other ...",
-        "f.sql, line 3: CREATE USER x IDENTIFIED BY ...",
-        "f.sql, line 5: CREATE PROCEDURE p ...",
-        "f.sql, line 7: USE mysql",
+        "f.sql, line 1: Not run: DROP TABLE `t`",
+        "f.sql, line 2: Not run: CREATE TABLE other ...",
+        "f.sql, line 3: Not run: CREATE USER x IDENTIFIED BY ...",
+        "f.sql, line 5: Not run: CREATE PROCEDURE p ...",
+        "f.sql, line 7: Not run: USE mysql",
     ]
 
 
