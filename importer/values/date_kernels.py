@@ -3,21 +3,16 @@
 from typing import NamedTuple
 
 from importer.kernels.jit import Bytes, Words, inline, kernel, subroutine
-from importer.kernels.raw import load8, load16, load32, load64, store8, store16, wrapping_add
-from importer.kernels.spans import TEXT, make_span, write_digits
+from importer.kernels.raw import load8, load16, load64, store8, wrapping_add
+from importer.kernels.spans import TEXT, make_span
 from importer.values.cells import (
-    COLON,
-    LOWER_CASE,
     MINUS,
-    PLUS,
     POINT,
     POWERS_OF_TEN,
     RARE,
-    ROUNDED,
     SLASH,
     SPACE,
     TIME_DROPPED,
-    ZERO,
     Cells,
     bounds,
     mark_by_kind,
@@ -36,16 +31,22 @@ from importer.values.clocks import (
     pack,
     to_clock,
 )
+from importer.values.date_tokens import (
+    NO_OFFSET,
+    read_offset,
+    read_pair,
+    read_part,
+    read_time,
+    write_date,
+    write_time,
+)
 from importer.values.zones import DAY_S, UNSURE
 
 MAX_SPELT_BYTES = len("2024-12-31 23:59:59.999999")
 UNSTATED, YMD, DMY, MDY = range(4)
 
-_NO_OFFSET = 2**20
-_LETTER_T, _LETTER_Z = b"TZ"
-_AM, _PM, _UTC, _DATE_SHAPE, _TIME_SHAPE = (
-    int.from_bytes(text, "little") for text in (b"am", b"pm", b" UTC", b"0000-00-", b"00:00:00")
-)
+_LETTER_T = ord("T")
+_DATE_SHAPE, _TIME_SHAPE = (int.from_bytes(text, "little") for text in (b"0000-00-", b"00:00:00"))
 
 
 class DateRules(NamedTuple):
@@ -72,10 +73,10 @@ def cast_dates(cells: Cells, to: int, rules: DateRules, starts: Words, offsets: 
                     data, at, end, rules, starts, offsets
                 )
                 if mark != RARE:
-                    stop = _spell_date(data, to, year, month, day)
+                    stop = write_date(data, to, year, month, day)
                     if rules.has_time:
                         store8(data, stop, SPACE)
-                        stop = _spell_time(data, stop + 1, time_s, microsecond, rules.scale)
+                        stop = write_time(data, stop + 1, time_s, microsecond, rules.scale)
                     cells.spans[row], to = make_span(to, stop - to), stop
             if not _is_date(year, month, day):
                 mark = mark if rules.takes_zero and not year | month | day | time_s | microsecond else RARE
@@ -102,7 +103,7 @@ def cast_times(cells: Cells, to: int, scale: int, guarded: bool) -> tuple[int, i
             at, end = bounds(cells.spans[row])
             at, end = trim_spaces(data, at, end)
             negative = peek(data, at, end) == MINUS
-            mark, at, time_s, microsecond, _ = _read_time(
+            mark, at, time_s, microsecond, _ = read_time(
                 data, at + negative, end, scale, guarded and not negative
             )
             total = time_s * MICROSECONDS + microsecond
@@ -110,7 +111,7 @@ def cast_times(cells: Cells, to: int, scale: int, guarded: bool) -> tuple[int, i
                 mark = RARE
             else:
                 store8(data, to, MINUS)
-                stop = _spell_time(
+                stop = write_time(
                     data, to + (negative and total > 0), total // MICROSECONDS, total % MICROSECONDS, scale
                 )
                 cells.spans[row], to = make_span(to, stop - to), stop
@@ -132,15 +133,15 @@ def _read_standard(data: Bytes, at: int, end: int, rules: DateRules) -> tuple[in
     """Read `2024-12-31[ 23:59:59[.999]]`, as servers write it. Anything else is marked."""
     if end - at != 10 and (end - at < 19 or not rules.has_time):
         return RARE, 0, 0, 0, 0, 0
-    # After the XOR, a digit is its value and a separator is 0. Adding 0x76 takes only 0..9 to below 0x80.
+    # After the XOR, a digit is its value and a separator is 0. Adding 0x76 leaves only 0..9 below 0x80.
     date, days = load64(data, at) ^ _DATE_SHAPE, load16(data, at + 8) ^ 0x3030
     wrong = (date | wrapping_add(date, 0x7F76767F76767676) | days | days + 0x7676) & ~0x7F7F7F7F7F7F7F7F
-    year, month, day = _pair(date) * 100 + _pair(date >> 16), _pair(date >> 40), _pair(days)
+    year, month, day = read_pair(date) * 100 + read_pair(date >> 16), read_pair(date >> 40), read_pair(days)
     time_s = microsecond = 0
     if end - at > 10:
         time = load64(data, at + 11) ^ _TIME_SHAPE
         wrong |= (time | wrapping_add(time, 0x767A7F767A7F7676)) & ~0x7F7F7F7F7F7F7F7F
-        time_s = _pair(time) * 3600 + _pair(time >> 24) * 60 + _pair(time >> 48)
+        time_s = read_pair(time) * 3600 + read_pair(time >> 24) * 60 + read_pair(time >> 48)
         wrong |= (load8(data, at + 10) != SPACE) | (time_s >= DAY_S)
         if end - at > 19:
             count = end - at - 20
@@ -152,11 +153,6 @@ def _read_standard(data: Bytes, at: int, end: int, rules: DateRules) -> tuple[in
                 return RARE, 0, 0, 0, 0, 0
             microsecond = read_eight(data, at + 20, count) * int(POWERS_OF_TEN[6 - count])
     return RARE if wrong else 0, year, month, day, time_s, microsecond
-
-
-@inline
-def _pair(digits: int) -> int:
-    return (digits & 0xF) * 10 + (digits >> 8 & 0xF)
 
 
 @subroutine
@@ -172,9 +168,9 @@ def _read_other(
         return 0, year, month, day, 0, 0
     if load8(data, at) != SPACE and load8(data, at) != _LETTER_T:
         return RARE, 0, 0, 0, 0, 0
-    mark, at, time_s, microsecond, has_seconds = _read_time(data, at + 1, end, rules.scale, rules.guarded)
-    offset_s = _read_offset(data, at, end, rules.guarded) if has_seconds else _NO_OFFSET
-    if mark == RARE or time_s >= DAY_S or (at != end and offset_s == _NO_OFFSET):
+    mark, at, time_s, microsecond, has_seconds = read_time(data, at + 1, end, rules.scale, rules.guarded)
+    offset_s = read_offset(data, at, end, rules.guarded) if has_seconds else NO_OFFSET
+    if mark == RARE or time_s >= DAY_S or (at != end and offset_s == NO_OFFSET):
         return RARE, 0, 0, 0, 0, 0
     if microsecond == MICROSECONDS or at != end:
         clock = to_clock(year, month, day, time_s)
@@ -191,21 +187,14 @@ def _read_other(
 
 
 @inline
-def _read_part(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """Where a run of up to 8 digits ends, and its value; which is -1 if there is none."""
-    stop = skip_digits(data, at, end) if at < end else at
-    return stop, read_eight(data, at, stop - at) if 0 < stop - at <= 8 else -1
-
-
-@inline
 def _read_date(data: Bytes, at: int, end: int, order: int) -> tuple[int, int, int, int]:
     """The date's end, year, month and day. A year of 0 stands for text that is left to Python."""
-    first_end, first = _read_part(data, at, end)
+    first_end, first = read_part(data, at, end)
     if first_end - at == 8 and first_end == end:
         return end, first // 10_000, first // 100 % 100, first % 100
     separator = peek(data, first_end, end)
-    second_end, second = _read_part(data, first_end + 1, end)
-    stop, third = _read_part(data, second_end + 1, end)
+    second_end, second = read_part(data, first_end + 1, end)
+    stop, third = read_part(data, second_end + 1, end)
     if not MINUS <= separator <= SLASH or peek(data, second_end, end) != separator or min(first, third) < 0:
         return end, 0, 0, 0
     if second_end - first_end > 3:
@@ -217,59 +206,6 @@ def _read_date(data: Bytes, at: int, end: int, order: int) -> tuple[int, int, in
         return end, 0, 0, 0
     year = third if third_digits == 4 else full_year(third)
     return (stop, year, second, first) if order == DMY else (stop, year, first, second)
-
-
-@subroutine
-def _read_time(data: Bytes, at: int, end: int, scale: int, guarded: bool) -> tuple[int, int, int, int, bool]:
-    """Read `H:M[:S[.F]][ PM]`: its mark, its end, the seconds, the microseconds, and whether it has S.
-
-    Rounding up may leave a whole second in the microseconds.
-    """
-    at, hour = _read_part(data, at, end)
-    has_minutes = peek(data, at, end) == COLON
-    at, minute = _read_part(data, at + 1, end)
-    mark = second = microsecond = 0
-    has_seconds = peek(data, at, end) == COLON
-    if has_seconds:
-        at, second = _read_part(data, at + 1, end)
-    if has_seconds and peek(data, at, end) == POINT:
-        decimals, at = at + 1, skip_digits(data, at + 1, end)
-        count = min(at - decimals, scale)
-        rounds_up = peek(data, decimals + count, at) >= ZERO + 5
-        microsecond = (read_eight(data, decimals, count) + rounds_up) * int(POWERS_OF_TEN[6 - count])
-        for place in range(decimals + count, at):
-            mark = mark if load8(data, place) == ZERO else ROUNDED
-        mark = RARE if at == decimals else mark
-    word = at + (peek(data, at, end) == SPACE)
-    letters = load16(data, word) | LOWER_CASE << 8 | LOWER_CASE if guarded and word + 2 <= end else 0
-    if (letters == _AM) | (letters == _PM):
-        mark = mark if 0 < hour <= 12 else RARE
-        at, hour = word + 2, hour % 12 + (12 if letters == _PM else 0)
-    if not (has_minutes and hour >= 0 and 0 <= minute < 60 and 0 <= second < 60):
-        mark = RARE
-    return mark, at, hour * 3600 + minute * 60 + second, microsecond, has_seconds
-
-
-@inline
-def _read_offset(data: Bytes, at: int, end: int, guarded: bool) -> int:
-    """The seconds that `Z`, `+01`, `+0100` or `+01:00` stand for, if one fills data[at:end]."""
-    if guarded and end - at == 4 and load32(data, at) == _UTC:
-        return 0
-    at += peek(data, at, end) == SPACE
-    sign, size = peek(data, at, end), end - at
-    if sign == _LETTER_Z and size == 1:
-        return 0
-    if (sign != PLUS and sign != MINUS) or size < 3 or skip_digits(data, at + 1, at + 3) != at + 3:
-        return _NO_OFFSET
-    minutes = 0
-    if size > 3:
-        if size != 5 + (load8(data, at + 3) == COLON) or skip_digits(data, end - 2, end) != end:
-            return _NO_OFFSET
-        minutes = _pair(load16(data, end - 2))
-    offset_s = _pair(load16(data, at + 1)) * 3600 + minutes * 60
-    if minutes > 59 or offset_s > 14 * 3600 or (sign == MINUS and offset_s == 0):
-        return _NO_OFFSET
-    return -offset_s if sign == MINUS else offset_s
 
 
 @inline
@@ -290,26 +226,3 @@ def _to_instant(clock: int, starts: Words, offsets: Words) -> int:
     if offset_s != guess and _offset_at(clock - offset_s, starts, offsets) != offset_s:
         return -UNSURE
     return clock - offset_s
-
-
-@inline
-def _spell_pair(data: Bytes, to: int, before: int, number: int) -> int:
-    store8(data, to, before)
-    store16(data, to + 1, 0x3030 | number % 10 << 8 | number // 10)
-    return to + 3
-
-
-@subroutine
-def _spell_date(data: Bytes, to: int, year: int, month: int, day: int) -> int:
-    to = write_digits(data, to, year % 10_000, 4)
-    return _spell_pair(data, _spell_pair(data, to, MINUS, month), MINUS, day)
-
-
-@subroutine
-def _spell_time(data: Bytes, to: int, time_s: int, microsecond: int, scale: int) -> int:
-    to = write_digits(data, to, time_s // 3600, 2)
-    to = _spell_pair(data, _spell_pair(data, to, COLON, time_s // 60 % 60), COLON, time_s % 60)
-    if not microsecond:
-        return to
-    store8(data, to, POINT)
-    return write_digits(data, to + 1, microsecond, 6) - 6 + scale

@@ -32,7 +32,7 @@ _OUTSIDE_TIMESTAMP = OUT_OF_RANGE._replace(
 _SKIPPED = Fault(
     "is a time that the import's time zone skips for daylight saving",
     "moved to the end of a skipped hour",
-    "Check that tidb.tz is the zone that the data was written in.",
+    "Set tidb.session-vars.time_zone to the zone that the data was written in.",
 )
 
 

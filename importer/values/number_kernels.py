@@ -119,7 +119,7 @@ def _write_decimal(
         return to
 
     inverted, nonzero = -int(negative), 0
-    for offset in range(0, MAX_DECIMAL_BYTES, 8):
+    for offset in (0, 8, 16, 24):
         store64(data, to + offset, inverted)
     out = point = to + 2 + int(_DIGIT_BYTES[places])
     while whole < whole_end:  # A short group is written as a full one, over bytes that hold nothing yet.

@@ -124,7 +124,7 @@ class IntegerCast(NumberCast):
     def fit(self, number: Decimal) -> Value:
         low, high = self.limits
         whole = _rounded(number, 0)
-        held = int(max(low, min(whole, high)))
+        held = int(max(Decimal(low), min(whole, Decimal(high))))
         adjusted = self.reason(ROUNDED) if whole != number else ""
         return Value(
             b"%d" % held, NUMBER, signed_word(held), adjusted, OUT_OF_RANGE if held != whole else None

@@ -13,6 +13,10 @@ ORDER_UNSTATED = Fault(
     "does not show which part is the day, the month and the year",
     fix="Set mydumper.csv.date-order to 'dmy', 'mdy' or 'ymd'.",
 )
+_MAYBE_A_COUNT = Fault(
+    "may be a count of days or seconds, which would be misread as a date",
+    fix="Export it as 2024-12-31. If it starts with YYMMDD, set mydumper.csv.date-order to 'ymd'.",
+)
 SUFFIX = Fault(
     "ends in text that the server would ignore",
     "stored without the text at their end",
@@ -98,8 +102,7 @@ def _with_month_number(text: str, order: str | None) -> str | Fault | None:
 def _in_standard_order(text: str, order: str | None) -> str | Fault:
     match = _SHORT_FIRST_PART.match(text) or _BARE_DIGITS.match(text)
     if not match:
-        # Among these are a sheet's day numbers and Unix times, which TiDB would read as YYMMDD...
-        return ORDER_UNSTATED if order != "YMD" and _SHORT_DIGITS.match(text) else text
+        return _MAYBE_A_COUNT if order != "YMD" and _SHORT_DIGITS.match(text) else text
     if not any(map(int, match.groups())):
         return "0000-00-00" + text[match.end() :]
     if not order:

@@ -24,9 +24,10 @@ _STRAY_BYTES = "".join(map(chr, range(0xDC80, 0xDD00)))  # As `surrogateescape` 
 
 @cache
 def _lacked_by_gbk() -> Bytes:
-    characters = "".join(map(chr, range(0x10000)))
-    survivors = characters.encode("gbk", "replace").decode("gbk")
-    return (np.frombuffer(survivors.encode("utf-16-le"), np.uint16) != np.arange(0x10000)).astype(np.uint8)
+    """TiDB's GBK is the one- and two-byte part of GB 18030, without private use and the euro sign."""
+    lacked = np.array([len(chr(code).encode("gb18030", "replace")) > 2 for code in range(0x10000)], np.uint8)
+    lacked[0xE000:0xF900] = lacked[ord("€")] = 1
+    return lacked
 
 
 class StringCast(Cast):
@@ -79,7 +80,7 @@ class StringCast(Cast):
         """A hex literal is in the column's charset, and ends at the first bad byte."""
         if self.type.charset == "latin1":
             return Value(data, BYTES)
-        text = data.decode("gbk" if self.type.charset == "gbk" else "utf-8", "surrogateescape")
+        text = data.decode("gb18030" if self.type.charset == "gbk" else "utf-8", "surrogateescape")
         length = next((at for at, character in enumerate(text) if not self._has(character)), len(text))
         fault = Fault(f"is not {self.type.charset} text", "cut at their first stray byte")
         return Value(text[:length].encode(), fault=fault if length < len(text) else None)

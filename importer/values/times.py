@@ -24,6 +24,7 @@ _TIME = re.compile(
 _DATE_AND_TIME = re.compile(
     rf"(?:\d{{12}}|\d{{14}})(?!\d)|\d+[{PUNCTUATION}]\d+[{PUNCTUATION}]\d+[ T]", re.ASCII
 )
+_TIME_AND_MORE = re.compile(r"\d\d?:")
 _MAX_LENGTH_WITH_JUNK = 11
 
 
@@ -44,6 +45,8 @@ class TimeCast(Cast):
             spelling = to_24_hours(spelling)
         value = self._read_time(spelling)
         if value.fault and _DATE_AND_TIME.match(spelling):
+            if self.rules.guarded and _TIME_AND_MORE.match(spelling):  # TiDB would take 10:11:12 for a date.
+                return value
             return self._read_date_and_time(text)
         return value
 

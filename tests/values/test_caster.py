@@ -132,6 +132,11 @@ def test_a_suffix_that_the_server_would_ignore_is_refused_or_counted(text):
     assert cast_cells(DATETIME, [text], rules(LAX))[1][0].reason == "stored without the text at their end"
 
 
+def test_a_time_with_a_suffix_is_not_taken_for_a_date():
+    assert "not a valid TIME" in cast_one(TIME, "07:04:05 UTC", csv()).error
+    assert "not a valid TIME" in cast_one(TIME, "07:04:05 12").error
+
+
 def test_a_dump_is_not_read_by_the_locale():
     dump = rules(date_order="dmy", decimal_mark=",")
     assert cast_one(DATE, "03/04/05", dump).text == b"2003-04-05"

@@ -94,7 +94,7 @@ def test_values_are_stored_or_refused_as_recorded(name):
                 elif column.type.family == Family.INTEGER:  # Key columns are not in the record.
                     assert int(outcome.text) == int(row["stored"][case["stored_columns"].index(column.name)])
 
-    if not any(column.generated for column in columns):
+    if not any(column["generated_expr_string"] for column in case["table_info"]["cols"]):
         excused = set() if cast_rules.strict else {NULL_INTO_NOT_NULL}
         for number, row in enumerate(rows):
             if row.get("error", {}).get("code") in VALUE_ERRORS - excused:
