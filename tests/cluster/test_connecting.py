@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from importer.errors import SettingsError, TargetError, UnsupportedError
 from importer.physical.cluster import wire_pb2 as wire
 from importer.physical.cluster.client import open_cluster
+from importer.physical.cluster.network import Network
 from importer.physical.cluster.source import never_stop
 from tests.cluster.scripted import ScriptedPd, ScriptedStore
 from tests.cluster.support import MemorySource, record_key, table_range
@@ -89,6 +90,13 @@ def test_an_unreachable_store_is_named(scripted, closed_port, impatient):
     with pytest.raises(TargetError, match=rf"TiKV store 2 at 127.0.0.1:{closed_port}: .*advertise-addr"):
         ingest_a_pair(cluster)
     assert "Write" not in scripted.stores[0].calls
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "127.0.0.1:pd", "127.0.0.1:1 127.0.0.1:2"])
+def test_a_malformed_pd_address_is_refused_before_any_call(scripted, address, monkeypatch):
+    monkeypatch.delattr(Network, "channel")
+    with pytest.raises(SettingsError, match=r"tidb\.pd-addr"):
+        open_cluster(scripted.settings(tidb={"pd-addr": address}))
 
 
 def test_one_living_pd_address_is_enough(scripted, closed_port):

@@ -1,5 +1,6 @@
 """The cluster, as the steps of a physical import see it. All keys here are raw, and ends exclusive."""
 
+import re
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
@@ -7,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from importer.config import Settings
+from importer.errors import SettingsError
 from importer.physical.cluster.holds import Holds, hold_gc
 from importer.physical.cluster.ingest import Ingestion
 from importer.physical.cluster.network import Network, Tls
@@ -19,6 +21,7 @@ from importer.physical.cluster.stores import Stores
 from importer.physical.cluster.throttle import Throttle
 
 CACHED_NETWORKS = 16
+_HOST_AND_PORT = re.compile(r"([\w.-]+|\[[0-9a-f:.]+\]):\d{1,5}", re.ASCII | re.IGNORECASE)
 
 
 class _Link:
@@ -132,7 +135,7 @@ def open_cluster(settings: Settings) -> Cluster:
     refuse_keyspace(settings.tikv_importer.keyspace_name)
     network = _network_for(settings)
     status_port = StatusPort(network, settings.tidb.host, settings.tidb.status_port)
-    seeds = split_addresses(settings.tidb.pd_addr) or status_port.settings().pd_addresses
+    seeds = _stated_pd_addresses(settings) or status_port.settings().pd_addresses
     known = _links.get((network, seeds))
     if known is None or known.pd.is_replaced():
         link = _Link(network, seeds)  # Outside the lock: a dead cluster must not delay the others' jobs.
@@ -140,6 +143,14 @@ def open_cluster(settings: Settings) -> Cluster:
             if _links.get((network, seeds)) is known:
                 _links[network, seeds] = link
     return Cluster(settings, _links[network, seeds], status_port)
+
+
+def _stated_pd_addresses(settings: Settings) -> tuple[str, ...]:
+    addresses = split_addresses(settings.tidb.pd_addr)
+    if not all(map(_HOST_AND_PORT.fullmatch, addresses)):
+        fix = 'Write it as in "10.0.1.1:2379,10.0.1.2:2379".'
+        raise SettingsError("Each address must be a host and a port.", at="tidb.pd-addr", fix=fix)
+    return addresses
 
 
 def _network_for(settings: Settings) -> Network:
