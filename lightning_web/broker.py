@@ -8,25 +8,23 @@ import time
 import uuid
 from pathlib import Path
 from queue import Empty
-from typing import Any
+from typing import Any, cast
 
-from kombu.transport import filesystem, virtual
+from kombu.transport import virtual
 from kombu.utils.json import dumps, loads
 
 
 class Channel(virtual.Channel):
     @property
     def _folder(self) -> Path:
-        folder = Path(self.connection.client.transport_options["folder"])
-        folder.mkdir(mode=0o700, exist_ok=True)
-        return folder
+        return cast("Transport", self.connection).folder
 
-    def _put(self, queue: str, payload: dict[str, Any], **_: object) -> None:
+    def _put(self, queue: str, message: Any, **_: object) -> None:
         draft = self._folder / f"{time.time_ns()}_{uuid.uuid4().hex}"
-        draft.write_text(dumps(payload))
+        draft.write_text(dumps(message))
         draft.rename(f"{draft}.{queue}.msg")
 
-    def _get(self, queue: str) -> object:
+    def _get(self, queue: str, timeout: float | None = None) -> object:
         for path in sorted(self._folder.glob(f"*.{queue}.msg")):
             try:
                 message = path.read_bytes()
@@ -37,5 +35,11 @@ class Channel(virtual.Channel):
         raise Empty
 
 
-class Transport(filesystem.Transport):
+class Transport(virtual.Transport):
+    driver_type = driver_name = "filesystem"
     Channel = Channel
+
+    def __init__(self, client: Any, **options: Any) -> None:
+        super().__init__(client, **options)
+        self.folder = Path(client.transport_options["folder"])
+        self.folder.mkdir(mode=0o700, exist_ok=True)

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import cast
+from typing import Any, cast
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
@@ -23,7 +23,7 @@ from lightning_web.jobs.models import Event, ImportJob
 from lightning_web.jobs.timeline import table_statuses
 
 
-class JobViewSet(viewsets.ReadOnlyModelViewSet[ImportJob]):
+class JobViewSet(viewsets.ReadOnlyModelViewSet[Any]):
     """Imports, newest first."""
 
     queryset = ImportJob.objects.none()

@@ -26,7 +26,8 @@ def ensure_migrated() -> None:
 def _create_tables(recorder: MigrationRecorder) -> None:
     """An empty database gets its tables straight from the models, ten times faster than by their history."""
     with connection.schema_editor() as editor:
-        for model in [*apps.get_models(), recorder.Migration]:
+        editor.create_model(recorder.Migration)
+        for model in apps.get_models():
             editor.create_model(model)
         recorder.migration_qs.bulk_create(
             recorder.Migration(app=app, name=name) for app, name in sorted(_shipped_migrations())

@@ -15,7 +15,7 @@ def overlay(base: Document, changes: Document) -> Document:
 
 def flatten(document: Document) -> Document:
     """{"tidb": {"port": 4000}} becomes {"tidb.port": 4000}."""
-    flat = {}
+    flat: Document = {}
     for key, value in document.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}

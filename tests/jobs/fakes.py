@@ -41,18 +41,21 @@ class Task(Step[Note]):
 
 
 class Eager(Task):
+    result_type = Record
     eager = True
 
 
 class Verify(Task):
     phase = Phase.VERIFY
+    result_type = Record
 
     def run(self, context):
-        rows = len(context.results(Task, self.table))
+        rows = len(context.results(Note, self.table))
         context.settle(
             self.table, Receipt(mode="logical", rows_read=rows, rows_imported=rows, next_id=2**64 - 1)
         )
-        return super().run(context)
+        super().run(context)
+        return Record()
 
 
 @dataclass

@@ -5,10 +5,10 @@ import random
 import pytest
 from django.db import connection
 
-from importer.steps.step import NotYet
+from importer.steps.step import NotYet, Receipt
 from lightning_web.jobs.scheduler import worker
 from lightning_web.jobs.scheduler.ledger import MAX_QUEUED_CALLS, open_ledger
-from tests.jobs.fakes import Eager, Task
+from tests.jobs.fakes import Eager, Note, Task
 
 
 def test_a_table_is_finished_before_the_next_is_begun(world):
@@ -62,7 +62,7 @@ def test_a_step_that_is_added_twice_runs_once(world):
 def test_an_eager_step_runs_early_and_waits_for_its_rank_after_not_yet(world):
     seen = []
     world.plan(Task(name="scan", table=0, at=400), Eager(name="chunk", table=0))
-    world.actions["chunk"] = lambda context, _: seen.append(context.results(Task, 0))
+    world.actions["chunk"] = lambda context, _: seen.append(context.results(Note, 0))
     assert world.run().state == "succeeded"
     assert world.ran == ["plan", "chunk", "scan", "chunk"]
     assert [[note.text for note in notes] for notes in seen] == [["scan"]]
@@ -78,11 +78,22 @@ def test_not_yet_from_a_step_whose_turn_has_come_is_a_crash_and_not_a_loop(world
     assert world.ran == ["plan", "chunk", "chunk"]
 
 
+def test_a_step_may_add_what_it_needs_and_wait_for_it(world):
+    def verify(context, _):
+        context.add(Task(name="survey", table=0, engine=1, at=450))
+        world.ran.append([note.text for note in context.results(Note, 0, 1)])
+
+    world.plan(Task(name="other", table=0, engine=0, at=400), Task(name="verify", table=0))
+    world.actions["verify"] = verify
+    assert world.run().state == "succeeded"
+    assert world.ran == ["plan", "other", "verify", "survey", "verify", ["survey"]]
+
+
 def test_results_include_steps_that_were_added_after_an_earlier_answer(world):
     answers = []
 
     def read(context, step):
-        answers.append([note.text for note in context.results(Task, 0)])
+        answers.append([note.text for note in context.results(Note, 0)])
         if step.at == 600:
             context.add(Task(name="late", table=0, at=700), Task(name="read:2", table=None, at=800))
 
@@ -135,6 +146,10 @@ def test_the_cost_of_a_step_does_not_grow_with_the_job(world, few, many):
     def instructions_per_step(tables, chunks):
         ticks = []
         world.plan_tables(tables, chunks)
+        world.actions["load"] = lambda context, step: (
+            context.results(Receipt),
+            context.results(Receipt, step.table, 0),
+        )
         connection.connection.set_progress_handler(lambda: ticks.append(None), 10)
         job = world.run()
         connection.connection.set_progress_handler(None, 0)

@@ -192,7 +192,8 @@ class ImportJob(models.Model):
             return f"Stalled at {self.percent}%: no worker has reported for {silence}."
         if not self.table_count:
             return "Listing the source and checking the target."
-        left = f", about {wording.duration(self.time_left_s)} left" if (self.time_left_s or 0) >= 1 else ""
+        left_s = self.time_left_s or 0
+        left = f", about {wording.duration(left_s)} left" if left_s >= 1 else ""
         verb = "Checking" if self.check_only else "Importing"
         return f"{verb}: {self.tables_done:,} of {tables} done, {self.percent}%{left}."
 

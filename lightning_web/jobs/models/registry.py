@@ -56,7 +56,7 @@ class Connection(models.Model):
 
     def document(self) -> Document:
         """The settings that lead a job here, the password included."""
-        sections = {
+        sections: Document = {
             "tidb": {
                 "host": self.host,
                 "port": self.port,

@@ -65,6 +65,8 @@ class Checkpoint(models.Model):
     job = models.ForeignKey(ImportJob, models.CASCADE, related_name="checkpoints", db_index=False)
     identity_hash = models.CharField(max_length=32)
     kind = models.CharField(max_length=64)
+    result_kind = models.CharField(max_length=64)
+    result_kind = models.CharField(max_length=64)
     arguments = models.TextField()
     phase = models.PositiveSmallIntegerField()
     table_index = models.IntegerField(default=WHOLE)
@@ -94,7 +96,7 @@ class Checkpoint(models.Model):
             models.Index(
                 fields=["job", "table_index", "engine_index", "open_rank"], name="step_open_in_engine"
             ),
-            models.Index(fields=["job", "kind", "table_index", "id"], name="step_results"),
+            models.Index(fields=["job", "result_kind", "table_index", "id"], name="step_results"),
         ]
 
     def __str__(self) -> str:

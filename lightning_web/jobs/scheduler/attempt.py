@@ -13,14 +13,14 @@ from django.db.models import F
 from django.utils import timezone
 
 from importer.config import Settings
-from importer.steps.step import Interrupted, Progress, Receipt, Result, Step
+from importer.steps.step import Interrupted, Progress, Receipt, Result
 from importer.target.table import TableName
 from lightning_web.jobs import lifecycle
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ImportJob, JobState, TableImport
 from lightning_web.jobs.scheduler.core import AnyStep, Core
 from lightning_web.jobs.scheduler.ledger import BATCH_ROWS, LEASE, Call, Lease, Ledger, open_ledger
-from lightning_web.jobs.scheduler.results import ResultCache
+from lightning_web.jobs.scheduler.results import Question, ResultCache
 from lightning_web.logs import fields
 
 logger = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ class Attempt:
         self.token = lease.token if lease else uuid.uuid4().hex
         self.discarded: list[Path] = []
         self.must_stop = False
+        self.has_added_steps = False
         self._core = core
         self._cache = cache
         self._call = call
@@ -60,7 +61,7 @@ class Attempt:
 
     def add(self, *steps: AnyStep) -> None:
         with self._holding() as ledger:
-            ledger.add(steps, by=self.lease)
+            self.has_added_steps |= ledger.add(steps, by=self.lease)
             ledger.call_for_help()
 
     def add_tables(self, tables: Sequence[tuple[TableName, int]]) -> None:
@@ -78,8 +79,12 @@ class Attempt:
             TableImport.objects.bulk_create(rows, batch_size=BATCH_ROWS, ignore_conflicts=True)
             self._update_job(table_count=len(tables), source_bytes=sum(size for _, size in tables))
 
-    def results(self, kind: type[Step[Result]], table: int | None = None) -> list[Result]:
-        return cast("list[Result]", self._cache.read(self.job.pk, self.job.starts, kind, table))
+    def results(
+        self, kind: type[Result], table: int | None = None, engine: int | None = None
+    ) -> list[Result]:
+        return cast(
+            "list[Result]", self._cache.read(Question(self.job.pk, self.job_key, kind, table, engine))
+        )
 
     def report(self, progress: Progress) -> None:
         if self.lease:

@@ -68,8 +68,8 @@ class Ledger:
         self.calls_to_send = 0
         self._now = timezone.now()
 
-    def add(self, steps: Sequence[AnyStep], *, by: Lease | None = None) -> None:
-        """Add the steps that the job lacks."""
+    def add(self, steps: Sequence[AnyStep], *, by: Lease | None = None) -> bool:
+        """Add the steps that the job lacks. False if it had them all."""
         new = self._unknown(steps)
         among_new = readiness.barriers_among((_scope(step), step.rank) for step in new.values())
 
@@ -83,6 +83,8 @@ class Ledger:
                 job_id=self.job_id,
                 identity_hash=identity_hash,
                 kind=type(step).__name__,
+                result_kind=step.result_type.__name__,
+                result_kind=step.result_type.__name__,
                 arguments=step.model_dump_json(),
                 phase=step.phase,
                 open_rank=step.rank,
@@ -93,6 +95,7 @@ class Ledger:
             for identity_hash, step in new.items()
         ]
         Checkpoint.objects.bulk_create(rows, batch_size=BATCH_ROWS)
+        return bool(rows)
 
     def claim(self, worker: str) -> Lease | None:
         """Take the ready step of the highest rank, which finishes tables before it begins new ones."""
@@ -134,10 +137,11 @@ class Ledger:
     def hand_back(self, lease: Lease) -> None:
         self._write(lease, f"state = 'ready', {_LET_GO}")
 
-    def defer(self, lease: Lease) -> None:
-        """Make an eager step wait for its rank like any other."""
-        is_ready = lease.rank <= readiness.barrier(self.job_id, lease.scope)
-        self._write(lease, f"state = %s, is_eager = %s, {_LET_GO}", "ready" if is_ready else "waiting", False)
+    def defer(self, lease: Lease) -> bool:
+        """Make a step wait for its rank, eager or not. False if there is nothing for it to wait for."""
+        waits = lease.rank > readiness.barrier(self.job_id, lease.scope)
+        state = StepState.WAITING if waits else StepState.READY
+        return not self._write(lease, f"state = %s, is_eager = %s, {_LET_GO}", state.value, False) or waits
 
     def answer_call(self) -> None:
         self._set_queued_calls(max(0, self._queued_calls - 1))

@@ -7,10 +7,17 @@ from typing import NamedTuple
 from importer.record import Record
 from importer.steps.step import NotYet
 from lightning_web.jobs.scheduler import sql
-from lightning_web.jobs.scheduler.core import AnyStep
 
 MAX_CACHED_ANSWERS = 256
 MAX_CACHED_CHARS = 16 * 2**20
+
+
+class Question(NamedTuple):
+    job_id: int
+    job_key: str  # A job that starts afresh has a new one.
+    kind: type[Record]
+    table: int | None
+    engine: int | None
 
 
 class _Answer(NamedTuple):
@@ -21,30 +28,21 @@ class _Answer(NamedTuple):
 
 class ResultCache:
     def __init__(self) -> None:
-        self._answers: OrderedDict[tuple[int, int, str, int | None], _Answer] = OrderedDict()
+        self._answers: OrderedDict[Question, _Answer] = OrderedDict()
         self._chars = 0
         self._lock = threading.Lock()
 
-    def read(self, job_id: int, starts: int, kind: type[AnyStep], table: int | None) -> list[Record]:
-        """A finished step never changes, but more of its kind may be added, so this asks for newer ones."""
-        key = job_id, starts, kind.__name__, table
-        answer = self._answers.get(key, _Answer())
-        of_table = "" if table is None else f"AND table_index = {table:d}"
-        newer = sql.rows(
-            "SELECT id, state, result FROM jobs_checkpoint "
-            f"WHERE job_id = %s AND kind = %s {of_table} AND id > %s",
-            *(job_id, kind.__name__, answer.last_step_id),
-        )
-        if any(state != "done" for _, state, _ in newer):
-            raise NotYet
-        if newer:
-            newer.sort()
-            parsed = tuple(kind.result_type.model_validate_json(text) for _, _, text in newer)
-            chars = sum(len(text) for _, _, text in newer)
-            answer = _Answer(newer[-1][0], answer.results + parsed, answer.chars + chars)
+    def read(self, question: Question) -> list[Record]:
+        """A finished step never changes, but more like it may be added, so this asks for newer ones."""
+        answer = self._answers.get(question, _Answer())
+        if newer := _read_after(question, answer.last_step_id):
+            parsed = tuple(map(question.kind.model_validate_json, newer.values()))
+            answer = _Answer(
+                max(newer), answer.results + parsed, answer.chars + sum(map(len, newer.values()))
+            )
         with self._lock:
-            self._chars += answer.chars - self._answers.pop(key, _Answer()).chars
-            self._answers[key] = answer
+            self._chars += answer.chars - self._answers.pop(question, _Answer()).chars
+            self._answers[question] = answer
             self._evict()
         return list(answer.results)
 
@@ -52,3 +50,16 @@ class ResultCache:
         answers = self._answers
         while len(answers) > MAX_CACHED_ANSWERS or (self._chars > MAX_CACHED_CHARS and len(answers) > 1):
             self._chars -= answers.popitem(last=False)[1].chars
+
+
+def _read_after(question: Question, step_id: int) -> dict[int, str]:
+    steps = "FROM jobs_checkpoint WHERE job_id = %s AND result_kind = %s AND id > %s"
+    if question.table is not None:
+        steps += f" AND table_index = {question.table:d}"
+    if question.engine is not None:
+        steps += f" AND engine_index + 0 = {question.engine:d}"  # The sum keeps planners off a worse index.
+    values = question.job_id, question.kind.__name__, step_id
+    found = sql.rows(f"SELECT id, state, result {steps}", *values)
+    if any(state != "done" for _, state, _ in found):
+        raise NotYet
+    return {found_id: result for found_id, _, result in sorted(found)}

@@ -15,7 +15,7 @@ from django.utils import timezone
 from importer.errors import ImporterError
 from importer.steps.step import Interrupted, NotYet
 from lightning_web.jobs import lifecycle
-from lightning_web.jobs.failure import Failure
+from lightning_web.jobs.failure import CRASH, Failure
 from lightning_web.jobs.models import ImportJob, JobState
 from lightning_web.jobs.models.job import ACTIVE, new_key
 from lightning_web.jobs.scheduler import cleanup
@@ -183,7 +183,7 @@ class Worker:
         except db.Error:
             raise  # Our own database is in trouble, not the job. The lease will run out.
         except Exception as error:
-            if isinstance(error, NotYet) and lease.is_eager:
+            if isinstance(error, NotYet):
                 return lambda ledger: ledger.defer(lease)
             self._fail(attempt.job, error, lease)
         finally:
@@ -199,3 +199,9 @@ class Worker:
             lifecycle.fail(job.pk, Failure.from_error(error))
         for attempt in self._attempts.copy():
             attempt.must_stop |= attempt.job.pk == job.pk
+
+
+def _defer(attempt: Attempt, lease: Lease, ledger: Ledger) -> None:
+    if not ledger.defer(lease) and not lease.is_eager and not attempt.has_added_steps:
+        problem = f"A {lease.kind} step waits for results that no earlier step will give."
+        lifecycle.fail(ledger.job_id, Failure(CRASH, "", problem, "Please report this."))

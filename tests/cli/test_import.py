@@ -1,0 +1,82 @@
+"""`lightning-import` against a real database."""
+
+import os
+import pty
+import re
+import signal
+from contextlib import suppress
+
+import pytest
+
+from tests.cli.conftest import IMPORT, ROWS, wait_until
+
+LOG_LINE = re.compile(
+    r"\[\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d{3} [+-]\d\d:\d\d\] \[[A-Z]+\] \[\w+\.py:\d+\] \[.+\]"
+)
+
+
+@pytest.fixture
+def command(sql_target, source):
+    target = ["-tidb-host", sql_target.host, "-tidb-port", sql_target.port, "-tidb-user", sql_target.user]
+    return [*IMPORT, "-d", source, *target, "-tidb-password", sql_target.password]
+
+
+@pytest.fixture
+def count_rows(sql_target, database):
+    return lambda: sql_target.query(f"SELECT COUNT(*) FROM {database}.items")[0][0]
+
+
+def test_an_import_ends_with_a_receipt_and_a_log(commands, command, source, database, count_rows, tmp_path):
+    (source / f"{database}.items.2.csv").write_text("n,price\n1,1.005\n")
+    done = commands.run(*command, "-no-schema", "-log-file", tmp_path / "import.log")
+    assert (done.returncode, count_rows()) == (0, ROWS + 1), done.stderr
+    assert re.search(rf"{database}\.items +logical +1,001 +1,001 +0\n", done.stdout)
+    assert "Warning: mydumper.no-schema has no effect" in done.stderr
+    assert "column price: 1 value was rounded" in done.stderr
+    lines = (tmp_path / "import.log").read_text().splitlines()
+    assert all(map(LOG_LINE.fullmatch, lines))
+    assert lines[-1].endswith('["tidb lightning exit"] [finished=true]')
+
+
+def test_a_bad_value_is_one_harmless_line_and_exit_code_1(commands, command, source, database, tmp_path):
+    (source / f"{database}.items.csv").write_text('n,price\n"[/bold]\x1b[2J\nprivate",1\n')
+    done = commands.run(*command, "-redact-info-log", "-log-file", tmp_path / "import.log")
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert line.startswith(f"Error: {database}.items.csv, line 2")
+    assert "[/bold]" in line
+    assert "\x1b" not in line + done.stdout
+    assert "private" not in (tmp_path / "import.log").read_text()
+
+
+def test_a_terminal_gets_a_progress_bar(commands, command):
+    commands.environment["TERM"] = "xterm"
+    ours, theirs = pty.openpty()
+    process = commands.start(*command, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    screen = b""
+    with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+        while data := terminal.read(4096):
+            screen += data
+    assert process.wait() == 0
+    assert "━" in screen.decode()
+
+
+@pytest.mark.parametrize(
+    ("number", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)], ids=["interrupt", "kill"]
+)
+def test_running_it_again_resumes(commands, command, mariadb, sql_target, database, count_rows, number, code):
+    if sql_target is not mariadb:
+        pytest.skip("Holds the import up with one of MariaDB's locks.")
+    mariadb.query(f"CREATE DATABASE {database}; CREATE TABLE {database}.items (n INT, price DECIMAL(8, 2))")
+    with mariadb.connect() as blocker, blocker.cursor() as cursor:
+        cursor.execute(f"LOCK TABLES {database}.items READ")
+        first = commands.start(*command)
+        waiting = f"SELECT 1 FROM information_schema.processlist WHERE state LIKE 'Wait%' AND info LIKE '%{database}%'"
+        wait_until(lambda: mariadb.query(f"{waiting} AND id <> CONNECTION_ID()") or first.poll() is not None)
+        assert "Another lightning-import" in commands.run(*command).stderr
+        first.send_signal(number)
+        assert first.wait() == code
+    again = commands.run(*command)
+    assert (again.returncode, count_rows()) == (0, ROWS), again.stderr
+    assert "Resuming" in again.stdout
