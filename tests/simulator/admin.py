@@ -140,14 +140,13 @@ def checksum(session, tokens):
 def check_table(session, tokens):
     require(session, "SUPER")
     table = session.table(tokens)
-    pairs = session.catalog.pairs(table)
     session.cluster.log("check table", table=table.name)
     for index in indexes.stored_indexes(table.info):
-        missing, extra = (
-            ([], []) if index["id"] in table.built_by_sql else indexes.compare(table.info, index, pairs)
-        )
+        missing, extra = session.catalog.compare(table, index)
         if missing or extra:
-            place = f"table: {table.name}, index: {index['idx_name']['O']}, key: {(missing + extra)[0].hex()}"
+            place = (
+                f"table: {table.name}, index: {index['idx_name']['O']}, key: {(missing + extra)[0][0].hex()}"
+            )
             raise SqlError(8223, f"data inconsistency in {place}")
 
 

@@ -171,6 +171,12 @@ class Catalog:
         with self.cluster.lock:
             return [pair for bounds in self.ranges(table) for pair in self.cluster.read(*bounds)]
 
+    def compare(self, table, index):
+        """The records that lack their entry in `index`, and the entries that lack a record."""
+        if index["id"] in table.built_by_sql:
+            return [], []
+        return indexes.compare(table.info, index, self.pairs(table))
+
     def checksum(self, table):
         return keys.checksum(self.pairs(table))
 

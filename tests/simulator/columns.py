@@ -125,7 +125,8 @@ def parse_type(tokens):
     (number, length), decimal, members, flag = TYPES[kind], 0, None, 0
     if kind in ("enum", "set"):
         members = [member.rstrip(" ") for member in arguments]
-        length = max(map(len, members)) if kind == "enum" else len(",".join(members))
+        sizes = [len(member.encode(errors="surrogateescape")) for member in members]
+        length = max(sizes) if kind == "enum" else sum(sizes) + len(sizes) - 1
     elif kind in TIMES:
         decimal = int(arguments[0]) if arguments else 0
         length += decimal and decimal + 1
@@ -193,7 +194,23 @@ def _set_constant(column, value):
         text = text.ljust(field_type["Flen"], "\0")
     elif kind == "set":
         text = ",".join(member for member in field_type["Elems"] if member in text.split(","))
-    elif kind in TIMES and field_type["Decimal"] and re.search(r":\d\d:\d\d", text):
-        whole, _, fraction = text.partition(".")
-        text = f"{whole}.{fraction.ljust(field_type['Decimal'], '0')}"
+    elif kind in TIMES:
+        text = _time_text(kind, text, field_type["Decimal"])
     column["default"] = text
+
+
+def _time_text(kind, text, digits):
+    date = "" if kind == "time" else r"\d{4}-\d\d-\d\d "
+    text += " 00:00:00" * bool(date and len(text) == 10)
+    whole, _, fraction = text.partition(".")
+    if not re.fullmatch(rf"-?{date}\d{{2,3}}:\d\d:\d\d", whole) or len(fraction) > digits:
+        raise unsupported(f"the default '{text}', which TiDB would respell")
+    return f"{whole}.{fraction.ljust(digits, '0')}" if digits else whole
+
+
+def shift_timestamp_defaults(info, convert):
+    """TIMESTAMP defaults are held in UTC, and written and shown in the session's zone."""
+    for column in info["cols"]:
+        if kind_of(column) == "timestamp" and re.match("[1-9]", column["default"] or ""):
+            column["default"] = convert(column["default"])
+    return info

@@ -38,8 +38,9 @@ def translate(name, tokens, inherited=("utf8mb4", "utf8mb4_bin")):
     names = [part.peek().value.lower() for part in column_parts]
     keys = [part for part in parts if part not in column_parts]
     keys += [key for part in column_parts for key in add_column(info, part, names)]
+    stated = {key.peek(at).value.lower() for key in keys for at in (1, 2) if key.peek(at + 1).key == "("}
     for key in keys:
-        add_key(info, key)
+        add_key(info, key, stated - {"key"})
     for foreign in info["fk_info"] or []:
         if not is_indexed(info, foreign["cols"]):
             covered = ",".join(quote(each["O"]) for each in foreign["cols"])
@@ -123,6 +124,7 @@ def add_column(info, tokens, names):
     if field_type["Charset"] is None:
         inherited = info["charset"], info["collate"]
         field_type["Charset"], field_type["Collate"] = c.choose_collation(charset, collation, inherited)
+        field_type["Flag"] |= c.BINARY * (field_type["Charset"] == "binary")
     if c.has_flag(column, c.NOT_NULL):
         _require_value(column)
     return keys
@@ -131,9 +133,11 @@ def add_column(info, tokens, names):
 def _require_value(column):
     has_default = column["default"] is not None or c.has_flag(column, c.AUTO_INCREMENT)
     column["type"]["Flag"] |= c.NOT_NULL | c.NO_DEFAULT * (not has_default)
+    if not has_default and c.kind_of(column) == "year":
+        column["default"] = "0000"
 
 
-def add_key(info, tokens):
+def add_key(info, tokens, reserved_names=()):
     """Returns the new index, if the key makes one."""
     name = None
     if tokens.accept("CONSTRAINT") and tokens.peek().key not in KEY_WORDS:
@@ -148,7 +152,7 @@ def add_key(info, tokens):
     if kind == "FOREIGN KEY":
         return _add_foreign_key(info, name, parts, tokens)
     is_primary, options = kind == "PRIMARY KEY", {token.key for token in tokens.all[tokens.at :]}
-    name = "PRIMARY" if is_primary else name or _free_index_name(info, parts[0].peek())
+    name = "PRIMARY" if is_primary else name or _free_index_name(info, parts[0].peek(), reserved_names)
     if find_index(info, name):
         raise SqlError(1061, f"Duplicate key name '{name}'")
     index = {
@@ -181,10 +185,12 @@ def _make_primary(info, members, is_clustered):
     return info["pk_is_handle"]
 
 
-def _free_index_name(info, first):
+def _free_index_name(info, first, reserved_names):
     base = "expression_index" if first.key == "(" else find_column(info, first.value)["name"]["O"]
     candidates = [base, *(f"{base}_{number}" for number in range(2, 65))]
-    return next(name for name in candidates if not find_index(info, name))
+    return next(
+        name for name in candidates if not find_index(info, name) and name.lower() not in reserved_names
+    )
 
 
 def _key_part(info, tokens, hidden_name):

@@ -45,7 +45,15 @@ def publish(session, table):
 def _definition(session, tokens, database, name):
     if tokens.accept("LIKE"):
         return session.table(tokens).info | {"name": c.named(name), "fk_info": None}
-    return ddl.translate(name, tokens, session.catalog.databases.get(database.lower(), SERVER_COLLATION))
+    info = ddl.translate(name, tokens, session.catalog.databases.get(database.lower(), SERVER_COLLATION))
+    return _in_zone(session, info, "@@time_zone, '+00:00'")
+
+
+def _in_zone(session, info, zones):
+    def convert(text):
+        return session.backend.rows(f"SELECT CONVERT_TZ('{text}', {zones})")[0][0]
+
+    return c.shift_timestamp_defaults(copy.deepcopy(info), convert)
 
 
 def create_table(session, tokens):
@@ -71,7 +79,7 @@ def _create_mirror(session, table):
     for fidelity in mirror.FIDELITIES:
         statement = mirror.create_statement(table.sql_name, table.info, fidelity)
         try:
-            return session.backend.run(f"SET STATEMENT sql_mode = '' FOR {statement}")
+            return session.backend.run(f"SET STATEMENT sql_mode = '', time_zone = '+00:00' FOR {statement}")
         except SqlError as error:
             if error.args[0] in FINAL_ERRORS or fidelity == mirror.PLAIN:
                 raise
@@ -81,7 +89,7 @@ def _create_mirror(session, table):
 def create_temporary_table(session, tokens):
     condition = tokens.accept("IF NOT EXISTS") or ""
     database, name = session.table_name(tokens)
-    info = _definition(session, tokens, database, name)
+    info = _in_zone(session, _definition(session, tokens, database, name), "'+00:00', @@time_zone")
     if info["partition"]:
         raise SqlError(1562, "Cannot create temporary table with partitions")
     for option, key in (("auto_random", "auto_random_bits"), ("shard_row_id_bits", "ShardRowIDBits")):
@@ -198,7 +206,9 @@ def show_create_table(session, tokens):
     if not (table := session.catalog.get(*session.table_name(tokens))):
         return session.forward(tokens)
     session.backend.run(f"SHOW COLUMNS FROM {table.sql_name}")  # For its check of privileges.
-    text = table.recorded_ddl or render.show_create_table(table.info)
+    text = table.recorded_ddl or render.show_create_table(
+        _in_zone(session, table.info, "'+00:00', @@time_zone")
+    )
     text = text.replace("CREATE TABLE `t` ", f"CREATE TABLE {quote(table.name)} ", 1)
     return select_rows(["Table", "Create Table"], [(table.name, text)])
 

@@ -14,7 +14,7 @@ def stored_indexes(info):
 
 
 def compare(info, index, pairs):
-    """The record keys that lack their entry in `index`, and the entries that no record accounts for.
+    """The records that lack their entry in `index`, and the entries that no record accounts for.
 
     Values of virtual columns are in no record, so an index on one is only checked for its number of entries.
     """
@@ -24,13 +24,13 @@ def compare(info, index, pairs):
     if any(c.is_virtual(info["cols"][part["offset"]]) for part in index["idx_cols"]):
         if index["mv_index"]:
             return [], []
-        return [key for key, _ in records[len(entries) :]], list(entries)[len(records) :]
+        return records[len(entries) :], list(entries.items())[len(records) :]
     missing = []
     for key, value in records:
         entry, handle = _expected_entry(info, index, key, rows.read_cells(info, key, value))
         if entry not in entries or handle not in entries.pop(entry):
-            missing.append(key)
-    return missing, list(entries)
+            missing.append((key, value))
+    return missing, list(entries.items())
 
 
 def _expected_entry(info, index, key, cells):

@@ -75,8 +75,14 @@ def default_text(column):
 
 def default_clause(column):
     text = default_text(column)
+    if c.has_flag(column, c.NO_DEFAULT) or column["generated_expr_string"]:
+        return ""
     if text is None:
-        return "" if c.has_flag(column, c.NOT_NULL) or column["generated_expr_string"] else " DEFAULT NULL"
+        return (
+            ""
+            if c.has_flag(column, c.NOT_NULL)
+            else " NULL" * (c.kind_of(column) == "timestamp") + " DEFAULT NULL"
+        )
     if column["default_is_expr"] or text == "CURRENT_DATE":
         return f" DEFAULT ({text})"
     return f" DEFAULT {text if column['default_bit'] or text == _now(column) else quote_text(text)}"
@@ -149,7 +155,8 @@ def _column_line(info, column):
     line, field_type = f"{quote(column['name']['O'])} {type_text(column)}", column["type"]
     if field_type["Charset"] not in ("binary", info["charset"]):
         line += f" CHARACTER SET {field_type['Charset']}"
-    if field_type["Collate"] not in ("binary", info["collate"]):
+    is_usual = field_type["Collate"] == c.choose_collation(field_type["Charset"], None, None)[1]
+    if field_type["Charset"] != "binary" and not (is_usual and field_type["Collate"] == info["collate"]):
         line += f" COLLATE {field_type['Collate']}"
     if expression := column["generated_expr_string"]:
         line += f" GENERATED ALWAYS AS ({expression}) {'STORED' if column['generated_stored'] else 'VIRTUAL'}"

@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from . import admin, definitions, dialect, indexes, render
+from . import admin, definitions, dialect, render
 from .ddl import find_index
 from .recordings import replies, sort_key
 from .tokens import SqlError, Tokens, literal, quote, scan
@@ -90,14 +90,7 @@ class Session:
             return []
         if not index or (index["is_invisible"] and self.variables["tidb_opt_use_invisible_indexes"] == "OFF"):
             raise SqlError(1176, f"Key '{index_name}' doesn't exist in table '{table.name}'")
-        if index["id"] in table.built_by_sql:
-            return []
-        pairs = self.catalog.pairs(table)
-        values = dict(pairs)
-        return [
-            self.mirror.condition(table, key, values[key])
-            for key in indexes.compare(table.info, index, pairs)[0]
-        ]
+        return [self.mirror.condition(table, *pair) for pair in self.catalog.compare(table, index)[0]]
 
     def insert(self, head, sql):
         ignores = head.accept("IGNORE")

@@ -4,6 +4,7 @@ import re
 from collections import namedtuple
 
 ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a", "%": "\\%", "_": "\\_"}
+SHOWN_ESCAPED = str.maketrans({"\0": "\\0", "\n": "\\n", "\r": "\\r"})
 PATTERN = r"""
     (?P<open>/\*(?:T!(?:\[[^\]]*\])?|!\d*))
   | (?P<space>\s+|/\*.*?\*/|(?:--(?=\s)|\#)[^\n]*)
@@ -59,7 +60,7 @@ def quote(name):
 
 
 def quote_text(text):
-    return "'" + text.replace("\\", "\\\\").replace("'", "''").replace("\0", "\\0") + "'"
+    return "'" + text.replace("\\", "\\\\").replace("'", "''").translate(SHOWN_ESCAPED) + "'"
 
 
 def literal(value):
