@@ -67,8 +67,9 @@ class Transcoded(BlockSource):
 
     def _explain(self, error: UnicodeDecodeError) -> SourceError:
         before = make_decoder(self._charset, "").decode(error.object[: error.start])
+        culprit = error.object[error.start : error.end]
         return SourceError(
-            f"The bytes 0x{error.object[error.start : error.end].hex().upper()} are not {self._charset} text.",
+            f"The bytes 0x{culprit.hex().upper()} are not {self._charset} text.",
             at=Place(self._path, self._line + before.count("\n")),
-            fix="Check mydumper.data-character-set, or name a stand-in in mydumper.data-invalid-char-replace.",
+            fix="Check mydumper.data-character-set, or set a stand-in: mydumper.data-invalid-char-replace.",
         )

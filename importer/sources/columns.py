@@ -30,8 +30,7 @@ def map_columns(
     settings: Settings, table: Table, file: DataFile, fields: tuple[str, ...] | int, at: Place
 ) -> ColumnMap:
     """`fields` holds the source's names for its fields, or only their count."""
-    mapper = _Mapper(settings.mydumper, table)
-    return mapper.map(file, fields, at)
+    return _Mapper(settings.mydumper, table).map(file, fields, at)
 
 
 def names_a_column(settings: Settings, table: Table, name: str) -> bool:
@@ -60,6 +59,8 @@ class _Mapper:
 
     def map(self, file: DataFile, fields: tuple[str, ...] | int, at: Place) -> ColumnMap:
         constants = self._constants(file, () if isinstance(fields, int) else fields)
+        if isinstance(fields, int) and fields and not self._rule.by_position:
+            self._refuse_rules_by_name(file, at)
         columns = self._table.columns
         fed: dict[int | str, int] = {}
         for field, target in enumerate(self._targets(fields, constants, at)):
@@ -100,6 +101,15 @@ class _Mapper:
                 raise SettingsError(f"Column {column.name} is generated, so it cannot take a constant.")
         return constants
 
+    def _refuse_rules_by_name(self, file: DataFile, at: Place) -> None:
+        named = (self._skipped - self._positions.keys()) | self._renamed.keys()
+        if unknown := named - set(map(_fold, file.constants)):
+            raise SourceError(
+                f"A rule names the field {min(unknown)!r}, but the fields here have no names.",
+                at=at,
+                fix="Give the file a header, or use by-position in [[mydumper.columns]].",
+            )
+
     def _targets(
         self, fields: tuple[str, ...] | int, constants: Mapping[int, object], at: Place
     ) -> list[int | str | None]:
@@ -108,7 +118,7 @@ class _Mapper:
         if names := self._rule.by_position:
             if count != len(names):
                 raise SourceError(
-                    f"The row has {count} fields, but by-position in [[mydumper.columns]] lists {len(names)}.",
+                    f"The row has {count} fields, but mydumper.columns.by-position lists {len(names)}.",
                     at=at,
                     fix='List every field, with "" for one to discard.',
                 )
@@ -123,12 +133,6 @@ class _Mapper:
         columns = self._table.columns
         if count == 0:  # INSERT ... VALUES () takes every default.
             return []
-        if unknown := (self._skipped - self._positions.keys()) | self._renamed.keys():
-            raise SourceError(
-                f"A rule names the field {min(unknown)!r}, but the fields here have no names.",
-                at=at,
-                fix="Give the file a header, or use by-position in [[mydumper.columns]].",
-            )
         wanted = [position for position in range(len(columns)) if position not in constants]
         stored = [position for position in wanted if not columns[position].generated]
         for positions in (wanted, stored):
@@ -138,7 +142,7 @@ class _Mapper:
             f"The row has {count} field{'s' * (count != 1)}, but {self._table.name} takes {len(stored)}: "
             f"{self._list(stored)}.",
             at=at,
-            fix="Check the separator, name the fields in a header, or use by-position in [[mydumper.columns]].",
+            fix="Check the separator, add a header, or use by-position in [[mydumper.columns]].",
         )
 
     def _target_by_name(self, name: str, at: Place) -> int | str | None:
@@ -184,7 +188,7 @@ class _Mapper:
             raise SourceError(
                 f"No field feeds {self._list(missing)}, which {table.name} has as NOT NULL with no default.",
                 at=at,
-                fix="Add the field, give the column a default, or use rename or constant in [[mydumper.columns]].",
+                fix="Add the field or a default, or use rename or constant in [[mydumper.columns]].",
             )
 
     def _suggest(self, name: str) -> str:

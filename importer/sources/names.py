@@ -77,7 +77,7 @@ _NOT_RUN = {
     "post": "routines and events",
     "sequence": "sequences",
 }
-_PART_FILE = re.compile(r"part[-_.]\d|\d{6}_\d|[0-9a-f]{32}-\d+$|data_\d+$")
+_PART_FILE = re.compile(r"part[-.]\d|(\d{6}_\d+(_copy_\d+)?|[0-9a-f]{32}-\d+|data_\d+)$")
 _INNER_CODEC = re.compile(r"\.(snappy|gz|gzip|zst|zstd|lz4|lz4raw|lzo|br|brotli)$", re.IGNORECASE)
 _DATE_STAMP = re.compile(r"\d{4}[-_.]?\d\d[-_.]?\d\d[\dTZ_:. -]*")
 

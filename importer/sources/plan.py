@@ -240,7 +240,7 @@ def _refuse_near_twins(names: list[TableName]) -> None:
         if (first := firsts.setdefault(folded(name), name)) != name:
             raise SourceError(
                 f"The source has both {first} and {name}, which are one table to TiDB.",
-                fix="Spell the files' names alike, or route one to another name under mydumper.case-sensitive.",
+                fix="Spell the names alike, or set mydumper.case-sensitive and route one elsewhere.",
             )
 
 

@@ -26,7 +26,6 @@ _PERMANENT = (
     *("PERMISSION_DENIED", "UNAUTHENTICATED", "NOT_FOUND"),  # GCS
     *("AuthenticationFailed", "Authorization"),  # Azure
 )
-_STAMP_KEYS = ("etag", "generation", "versionid")
 
 T = TypeVar("T")
 
@@ -91,34 +90,28 @@ class RemoteStorage(Storage):
 
 
 class _Object:
-    """One version of an object. Arrow cannot make a read conditional, so each is checked afterwards."""
+    """One version of an object. Arrow holds a GCS file to its generation; other reads are checked after."""
 
     def __init__(self, storage: RemoteStorage, path: str, key: str) -> None:
         self.path = path
         self._storage = storage
         self._key = key
-        self._stamp = storage.ask(path, self._read_stamp)
-        self.size = self._stamp[0]
+        self._file, self.size, self._etag = storage.ask(path, self._look)
 
     def read(self, position: int, size: int) -> memoryview:
         return self._storage.ask(self.path, lambda files: self._read_range(files, position, size))
 
+    def _look(self, files: fs.FileSystem) -> tuple[pa.NativeFile, int, bytes | None]:
+        file = files.open_input_file(self._key)
+        return file, file.size(), file.metadata().get("ETag")
+
     def _read_range(self, files: fs.FileSystem, position: int, size: int) -> memoryview:
-        with files.open_input_file(self._key) as file:
-            if file.size() != self.size:
-                raise changed_error(self.path)
-            data = file.read_at(size, position)
-        if self._read_stamp(files) != self._stamp:
+        data = self._file.read_at(size, position)
+        if not isinstance(files, fs.GcsFileSystem) and self._look(files)[1:] != (self.size, self._etag):
             raise changed_error(self.path)
         if len(data) != size:
             raise OSError(f"The connection ended after {len(data)} of {size} bytes")
         return memoryview(data)
-
-    def _read_stamp(self, files: fs.FileSystem) -> tuple[int, dict[str, bytes]]:
-        with files.open_input_file(self._key) as file:
-            return file.size(), {
-                key: tag for key, tag in file.metadata().items() if key.lower() in _STAMP_KEYS
-            }
 
 
 class _RemoteFile(StoredFile):

@@ -76,7 +76,7 @@ def read_text(found: Found, charset: str) -> str:
             content += block[:size]
             if len(content) > MAX_SCHEMA_FILE_BYTES:
                 raise SourceError(
-                    f"The file is larger than the limit of {MAX_SCHEMA_FILE_BYTES >> 20} MiB for a schema file.",
+                    f"The schema file is larger than the limit of {MAX_SCHEMA_FILE_BYTES >> 20} MiB.",
                     at=found.path,
                     fix="If it holds rows, name it as a data file.",
                 )

@@ -18,7 +18,7 @@ def open_source(settings: Settings) -> Storage:
 
 
 def open_storage(location: str | Path, confine_to: str = "") -> Storage:
-    """With `confine_to`, local files must lie in that folder, and the machine's cloud identity is not used."""
+    """With `confine_to`, local files must lie in that folder, and no ambient cloud identity is used."""
     if not location:
         raise SettingsError(
             "It must be stated.", at="mydumper.data-source-dir", fix="Name a folder, a file or a storage URI."
