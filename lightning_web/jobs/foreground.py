@@ -10,10 +10,11 @@ from contextlib import contextmanager, suppress
 
 from django import db
 
-from importer.config import Settings
+from importer.config import Settings, build_settings
 from importer.config.effects import NO_EFFECT
+from importer.steps.step import Phase
 from lightning_web.jobs import lifecycle
-from lightning_web.jobs.documents import Document, flatten, is_under
+from lightning_web.jobs.documents import Document, flatten, is_under, nest, overlay
 from lightning_web.jobs.errors import StateError
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.models.job import FINAL
@@ -109,12 +110,18 @@ class Foreground:
 
     def _may_replace(self, job: ImportJob, changed: list[str]) -> bool:
         """Starting over with other settings must not load the same rows a second time."""
-        wrote_nothing = job.failure is not None and not job.rows_imported
-        if job.starts and not wrote_nothing and self._worker.can_resume(job):
+        writing = job.checkpoints.filter(phase__in=[Phase.LOAD, Phase.INGEST], started_at__isnull=False)
+        now_adjusted = {
+            key: value
+            for key, value in flatten(self._settings.document()).items()
+            if is_under(key, _ADJUSTABLE)
+        }
+        job.settings = build_settings(overlay(job.document(), nest(now_adjusted)))
+        if writing.exists() and self._worker.can_resume(job):
             raise StateError(
                 "An unfinished import of this source has written to the target, "
                 f"and {', '.join(changed)} changed since.",
-                fix="Restore the settings to resume it, or drop its tables to start afresh. "
+                fix="Restore the settings to resume it, or empty its tables to start afresh. "
                 "To import on top of what it wrote, pass -enable-checkpoint=false.",
             )
         return True

@@ -55,7 +55,7 @@ def test_a_terminal_gets_a_progress_bar(commands, command):
     process = commands.start(*command, stdout=theirs, stderr=theirs)
     os.close(theirs)
     screen = b""
-    with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+    with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
         while data := terminal.read(4096):
             screen += data
     assert process.wait() == 0
@@ -72,8 +72,8 @@ def test_running_it_again_resumes(commands, command, mariadb, sql_target, databa
     with mariadb.connect() as blocker, blocker.cursor() as cursor:
         cursor.execute(f"LOCK TABLES {database}.items READ")
         first = commands.start(*command)
-        waiting = f"SELECT 1 FROM information_schema.processlist WHERE state LIKE 'Wait%' AND info LIKE '%{database}%'"
-        wait_until(lambda: mariadb.query(f"{waiting} AND id <> CONNECTION_ID()") or first.poll() is not None)
+        waiting = f"SELECT 1 FROM information_schema.processlist WHERE info LIKE '%{database}%'"
+        wait_until(lambda: mariadb.query(f"{waiting} AND state LIKE 'Wait%'") or first.poll() is not None)
         assert "Another lightning-import" in commands.run(*command).stderr
         first.send_signal(number)
         assert first.wait() == code

@@ -75,7 +75,7 @@ def test_not_yet_from_a_step_whose_turn_has_come_is_a_crash_and_not_a_loop(world
     world.plan(Eager(name="chunk"))
     world.actions["chunk"] = never
     assert world.run().failure.is_crash
-    assert world.ran == ["plan", "chunk", "chunk"]
+    assert world.ran == ["plan", "chunk"] + ["chunk"] * worker.MAX_IDLE_WAITS
 
 
 def test_a_step_may_add_what_it_needs_and_wait_for_it(world):

@@ -66,7 +66,6 @@ class Checkpoint(models.Model):
     identity_hash = models.CharField(max_length=32)
     kind = models.CharField(max_length=64)
     result_kind = models.CharField(max_length=64)
-    result_kind = models.CharField(max_length=64)
     arguments = models.TextField()
     phase = models.PositiveSmallIntegerField()
     table_index = models.IntegerField(default=WHOLE)

@@ -37,7 +37,6 @@ class Attempt:
         self.token = lease.token if lease else uuid.uuid4().hex
         self.discarded: list[Path] = []
         self.must_stop = False
-        self.has_added_steps = False
         self._core = core
         self._cache = cache
         self._call = call
@@ -61,7 +60,7 @@ class Attempt:
 
     def add(self, *steps: AnyStep) -> None:
         with self._holding() as ledger:
-            self.has_added_steps |= ledger.add(steps, by=self.lease)
+            ledger.add(steps, by=self.lease)
             ledger.call_for_help()
 
     def add_tables(self, tables: Sequence[tuple[TableName, int]]) -> None:

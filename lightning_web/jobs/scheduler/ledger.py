@@ -68,8 +68,8 @@ class Ledger:
         self.calls_to_send = 0
         self._now = timezone.now()
 
-    def add(self, steps: Sequence[AnyStep], *, by: Lease | None = None) -> bool:
-        """Add the steps that the job lacks. False if it had them all."""
+    def add(self, steps: Sequence[AnyStep], *, by: Lease | None = None) -> None:
+        """Add the steps that the job lacks."""
         new = self._unknown(steps)
         among_new = readiness.barriers_among((_scope(step), step.rank) for step in new.values())
 
@@ -84,7 +84,6 @@ class Ledger:
                 identity_hash=identity_hash,
                 kind=type(step).__name__,
                 result_kind=step.result_type.__name__,
-                result_kind=step.result_type.__name__,
                 arguments=step.model_dump_json(),
                 phase=step.phase,
                 open_rank=step.rank,
@@ -95,7 +94,6 @@ class Ledger:
             for identity_hash, step in new.items()
         ]
         Checkpoint.objects.bulk_create(rows, batch_size=BATCH_ROWS)
-        return bool(rows)
 
     def claim(self, worker: str) -> Lease | None:
         """Take the ready step of the highest rank, which finishes tables before it begins new ones."""

@@ -5,7 +5,7 @@ import os
 import socket
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from django import db
@@ -27,6 +27,7 @@ from lightning_web.jobs.scheduler.results import ResultCache
 from lightning_web.logs import fields
 
 TURN_S = 0.5  # How long a thread stays with one job while others wait. It always finishes its step.
+MAX_IDLE_WAITS = 5
 _PROGRESS = ("table_count", "tables_done", "source_bytes", "done_bytes", "rows_read", "rows_imported")
 
 logger = logging.getLogger(__name__)
@@ -55,6 +56,8 @@ class Worker:
         self._cache = ResultCache()
         self._attempts: set[Attempt] = set()
         self._busy: set[int] = set()
+        self._starting: dict[int, ImportJob] = {}
+        self._idle_waits: Counter[int] = Counter()
         self._is_stopping = False
 
     @property
@@ -69,9 +72,8 @@ class Worker:
         """Answer a call."""
         self._busy.add(threading.get_ident())
         try:
-            if job := ImportJob.objects.filter(pk=job_id, command_key=self.command_key).first():
-                if job.state == JobState.QUEUED and not self._is_stopping:
-                    self._start(job)
+            job = ImportJob.objects.filter(pk=job_id, command_key=self.command_key).first()
+            if job and (job.state != JobState.QUEUED or self._start_once(job)):
                 self._run_steps(job)
                 self.conclude(job_id)
         finally:
@@ -109,6 +111,16 @@ class Worker:
 
     def _attempt(self, job: ImportJob, lease: Lease | None) -> Attempt:
         return Attempt(job, lease, self.core, self._cache, self.call)
+
+    def _start_once(self, job: ImportJob) -> bool:
+        """Seeing whether a job can resume may take a while, and further calls may come meanwhile."""
+        if self._is_stopping or self._starting.setdefault(job.pk, job) is not job:
+            return False
+        try:
+            self._start(job)
+        finally:
+            del self._starting[job.pk]
+        return True
 
     def _start(self, job: ImportJob) -> None:
         try:
@@ -182,26 +194,29 @@ class Worker:
             pass
         except db.Error:
             raise  # Our own database is in trouble, not the job. The lease will run out.
+        except NotYet:
+            return lambda ledger: self._defer(lease, ledger)
         except Exception as error:
-            if isinstance(error, NotYet):
-                return lambda ledger: ledger.defer(lease)
             self._fail(attempt.job, error, lease)
         finally:
             self._attempts.discard(attempt)
         return lambda ledger: ledger.hand_back(lease)
 
+    def _defer(self, lease: Lease, ledger: Ledger) -> None:
+        """What a step waits for may have finished just now. If that keeps happening, it never will."""
+        if ledger.defer(lease) or lease.is_eager:
+            return
+        self._idle_waits[lease.step_id] += 1
+        if self._idle_waits[lease.step_id] >= MAX_IDLE_WAITS:
+            problem = f"A {lease.kind} step waits for results that no earlier step will give."
+            lifecycle.fail(ledger.job_id, Failure(CRASH, "", problem, "Please report this."))
+
     def _fail(self, job: ImportJob, error: Exception, lease: Lease | None = None) -> None:
         if not isinstance(error, ImporterError):
             logger.error("internal error", exc_info=error, extra=fields(job=job.pk))
         with open_ledger(job.pk, self.call) as ledger:
-            if lease and not ledger.renew(lease):
-                return  # The step has passed to another worker, so this error says nothing about the job.
+            if not (ledger.renew(lease) if lease else ledger.state == JobState.QUEUED):
+                return  # Another worker has taken over, so this error says nothing about the job.
             lifecycle.fail(job.pk, Failure.from_error(error))
         for attempt in self._attempts.copy():
             attempt.must_stop |= attempt.job.pk == job.pk
-
-
-def _defer(attempt: Attempt, lease: Lease, ledger: Ledger) -> None:
-    if not ledger.defer(lease) and not lease.is_eager and not attempt.has_added_steps:
-        problem = f"A {lease.kind} step waits for results that no earlier step will give."
-        lifecycle.fail(ledger.job_id, Failure(CRASH, "", problem, "Please report this."))
