@@ -40,7 +40,7 @@ def _xor(folded, to, data, at, size):
     "i8(Array(u1, 1, 'C', True), i8, i8, Array(u1, 1, 'C', True), u1[::1], i8[::1])", nogil=True, cache=True
 )
 def fold_batch(data, at, end, previous_key, folded, totals):
-    """XOR each pair of the batch in data[at:end] into the end of `folded`; see tests.simulator.keys.checksum."""
+    """XOR each pair in data[at:end] into the end of `folded`, as tests.simulator.keys.checksum explains."""
     #  batch: 08 commit_ts, then for each pair 12 size | 0a size key | 12 size value
     last_at, last_size = -1, 0
     totals[FIRST_PAIR_AT] = 0

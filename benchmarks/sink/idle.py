@@ -10,7 +10,7 @@ COMMAND, STATEMENT = 4, 7  # Columns of SHOW PROCESSLIST.
 class IdleMeter:
     """with IdleMeter(server) as meter: ...; then read `meter.idle_share`.
 
-    Nothing stands between the importer and the server. A statement that is still arriving counts as idle time,
+    Nothing stands between importer and server. A statement that is still arriving counts as idle time,
     and the sampler runs most easily when a core is free, so the share errs on the high side.
     """
 
@@ -38,7 +38,7 @@ class IdleMeter:
 
     @property
     def idle_share(self):
-        """Of the time from the first INSERT seen to the last, the share with no statement running; else None."""
+        """Between the first INSERT seen and the last, the share of time with no statement running."""
         loading = [at for at, (_, is_loading) in enumerate(self._samples) if is_loading]
         if not loading:
             return None

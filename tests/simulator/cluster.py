@@ -236,7 +236,7 @@ class Cluster:
                 )
 
     def versions(self, start, end):
-        """Each key in a range with its versions, in order, from the leaders, which every replica must match."""
+        """Each key in a range with its versions, in order. Every replica must match its leader."""
         found = {}
         for region in self.regions.values():
             low, high = max(start, region.start), min(end or region.end, region.end or end)

@@ -16,8 +16,8 @@ TYPES = {
     "timestamp": (7, 19), "bigint": (8, 20), "mediumint": (9, 9), "date": (10, 10), "time": (11, 10),
     "datetime": (12, 19), "year": (13, 4), "varchar": (15, None), "bit": (16, 1), "vector": (225, -1),
     "json": (245, 2**32 - 1), "decimal": (246, 10), "enum": (247, None), "set": (248, None),
-    "tinytext": (249, 255), "mediumtext": (250, 2**24 - 1), "longtext": (251, 2**32 - 1), "text": (252, 65535),
-    "char": (254, 1),
+    "tinytext": (249, 255), "mediumtext": (250, 2**24 - 1), "longtext": (251, 2**32 - 1),
+    "text": (252, 65535), "char": (254, 1),
 }  # fmt: skip
 TYPE_NAMES = {number: name for name, (number, _) in TYPES.items()} | {253: "varchar"}
 BYTE_TYPES = {
@@ -146,8 +146,8 @@ def parse_type(tokens):
     flag |= BINARY * (written in BYTE_TYPES or kind in (*TIMES, "date", "json", "vector"))
     charset = None if written in (*STRINGS, "enum", "set") else "binary"
     return {
-        "Tp": number, "Flag": flag, "Flen": length, "Decimal": decimal, "Charset": charset, "Collate": charset,
-        "Elems": members, "ElemsIsBinaryLit": None, "Array": False,
+        "Tp": number, "Flag": flag, "Flen": length, "Decimal": decimal, "Charset": charset,
+        "Collate": charset, "Elems": members, "ElemsIsBinaryLit": None, "Array": False,
     }  # fmt: skip
 
 

@@ -23,24 +23,26 @@ def new_table(name):
         "common_handle_version max_col_id max_idx_id auto_random_bits auto_random_range_bits temp_table_type"
     )
     return dict.fromkeys([*zeros.split(), *(key for keys in NUMBER_OPTIONS.values() for key in keys)], 0) | {
-        "id": 0, "name": c.named(name), "cols": [], "index_info": None, "constraint_info": None, "fk_info": None,
+        "id": 0, "name": c.named(name), "cols": [], "index_info": None, "constraint_info": None,
         "state": c.PUBLIC, "pk_is_handle": False, "is_common_handle": False, "comment": "", "partition": None,
         "view": None, "sequence": None, "version": 5, "tiflash_replica": None, "cache_table_status": 0,
-        "exchange_partition_info": None, "ttl_info": None,
+        "exchange_partition_info": None, "ttl_info": None, "fk_info": None,
     }  # fmt: skip
 
 
 def translate(name, tokens, inherited=("utf8mb4", "utf8mb4_bin")):
-    """`tokens` start at the bracket after the table's name. Ids of the table and its partitions are left 0."""
+    """`tokens` start at the bracket after the table's name. Table and partition ids are left 0."""
     info, parts = new_table(name), tokens.group().split()
     info["charset"], info["collate"] = parse_options(tokens, info, inherited)
     column_parts = [part for part in parts if part.peek().key not in KEY_WORDS]
     names = [part.peek().value.lower() for part in column_parts]
     keys = [part for part in parts if part not in column_parts]
     keys += [key for part in column_parts for key in add_column(info, part, names)]
-    stated = {key.peek(at).value.lower() for key in keys for at in (1, 2) if key.peek(at + 1).key == "("}
+    stated = {key.peek(1 + (key.peek(1).key in KEY_WORDS)).value.lower() for key in keys}
     for key in keys:
-        add_key(info, key, stated - {"key"})
+        if key.peek().key == "PRIMARY":  # TiDB first names it after its column, and that name stays taken.
+            stated.add(key.peek(3).value.lower())
+        add_key(info, key, stated)
     for foreign in info["fk_info"] or []:
         if not is_indexed(info, foreign["cols"]):
             covered = ",".join(quote(each["O"]) for each in foreign["cols"])

@@ -75,8 +75,8 @@ def crc64(data, state=ONES):
 def checksum(pairs):
     """The XOR of each pair's CRC, the number of pairs, and their bytes.
 
-    A CRC is linear and, from a state of zero, blind to leading zeros. So the pairs are XORed together, aligned
-    right, each with the starting state folded into its first eight bytes, and one CRC is taken of the result.
+    A CRC is linear and, from a state of zero, blind to leading zeros. So the pairs are XORed together,
+    aligned right, each with the starting state folded into its first eight bytes. One CRC then covers all.
     """
     folded = count = size = 0
     for key, value in pairs:

@@ -80,7 +80,7 @@ class Network:
         threading.Thread(target=run, daemon=True).start()
 
     def serve_http(self, answer):
-        """`answer(method, path, query, body)` gives a status and a body: bytes as they are, the rest as JSON."""
+        """`answer(method, path, query, body)` gives a status and a body, which is JSON unless it is bytes."""
         return self.serve_tcp(lambda connection: self._speak_http(connection, answer))
 
     def _speak_http(self, connection, answer):
@@ -100,7 +100,7 @@ class Network:
         return f"{HOST}:{port}"
 
     def serve_both(self, answer, *services):
-        """HTTP and gRPC on one port, told apart by the HTTP/2 preface or by the protocols a TLS hello offers."""
+        """HTTP and gRPC on one port, told apart by the HTTP/2 preface or by what a TLS hello offers."""
         grpc_port = port_of(self.serve_grpc(*services))
 
         def handle(connection):

@@ -15,7 +15,7 @@ NO_LEASE = ("NOT_FOUND", "etcdserver: requested lease not found")
 
 
 class Pd:
-    """What all members share. A test may set `leader` (an index, or None during an election) and `version`."""
+    """What all members share. A test may set `leader` (an index; None in an election) and `version`."""
 
     def __init__(self, cluster, keyspace):
         self.cluster = cluster

@@ -20,7 +20,7 @@ from .tikv import ImportSst, Tikv
 class Simulator:
     """Use it in a `with` block, which fails at its end if anything would have harmed a real cluster.
 
-    `calls` logs notable calls in order, `statements` the start of each SQL statement, and `violations` the harm.
+    `calls` logs notable calls, `statements` the start of each SQL statement, and `violations` the harm.
     `faults`, `clock`, `stores` and `pd` are there to be changed.
     """
 

@@ -71,6 +71,21 @@ def test_ddl_becomes_the_recorded_table_info_or_is_refused():
     assert {name for name in refused if not name.startswith("random")} <= UNTRANSLATED
 
 
+def test_the_cases_schema_files_become_their_recorded_table_info():
+    compared = 0
+    for case, databases in json.loads((GOLDEN / "tables" / "cases.json").read_text()).items():
+        recorded = {name: info for tables in databases.values() for name, info in tables.items()}
+        for path in (GOLDEN.parent / "cases" / case).rglob("*-schema.sql"):
+            for statement in Tokens(path.read_text()).split(";"):
+                if statement.accept("CREATE TABLE IF NOT EXISTS", "CREATE TABLE"):
+                    name = statement.qualified_name()[1]
+                    if name in recorded and not recorded[name]["view"]:
+                        derived = ddl.translate(name, statement) | {"fk_info": recorded[name]["fk_info"]}
+                        assert differences(derived, recorded[name]) == [], path
+                        compared += 1
+    assert compared > 50
+
+
 def test_show_create_table_is_spelled_as_recorded():
     respelled = {
         name

@@ -1,4 +1,4 @@
-"""One store's gRPC services. It checks what TiKV checks, and records as a violation what TiKV would swallow."""
+"""One store's gRPC services. They refuse what TiKV refuses, and record what it would wrongly accept."""
 
 import functools
 import itertools

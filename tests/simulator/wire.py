@@ -1,6 +1,6 @@
 """Protocol buffers by hand, so that a wrong field number in the product's .proto cannot go unseen.
 
-A field is `number:name:type`. A type is int (unsigned), sint (signed), bytes, str or a message; `*` repeats it.
+A field is `number:name:type`. A type is int, sint (signed), bytes, str or a message; `*` repeats it.
 """
 
 from collections import defaultdict
