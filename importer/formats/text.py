@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from io import BufferedWriter
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
 from importer.errors import Place, ScratchError, SourceError
 from importer.formats.batch import MAX_ROW_BYTES, Chunk, Reading
 from importer.kernels.buffers import Arena
+from importer.scratch import create_scratch_file
 from importer.sources.files import DataFile
 from importer.sources.streams import TextStream
 
@@ -110,8 +112,7 @@ def cut_chunks(
 @contextmanager
 def write_piece(path: Path) -> Iterator[BinaryIO]:
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with path.open("wb") as out:
+        with BufferedWriter(create_scratch_file(path)) as out:
             yield out
     except OSError as error:
         raise ScratchError.from_os_error(error, path) from error
@@ -128,7 +129,9 @@ def open_chunk(reading: Reading, chunk: Chunk) -> Iterator[Window]:
                 raise ScratchError.from_os_error(error, Path(chunk.piece)) from error
             piece.seek(chunk.start)
         else:
-            source = stack.enter_context(closing(reading.storage.open(chunk.file.path, chunk.start)))
+            source = stack.enter_context(
+                closing(reading.storage.open(chunk.file.path, chunk.start, version=chunk.file.version))
+            )
         window = Window(source, chunk.file.path, reading.batch_bytes, chunk.end - chunk.start)
         window.line = chunk.first_line
         yield window

@@ -1,0 +1,1 @@
+"""CSV and its relatives: any separator, quote and terminator, with or without MySQL's escapes."""

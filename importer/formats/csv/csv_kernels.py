@@ -1,0 +1,246 @@
+"""The CSV tokenizer. It leaves the source bytes as they are, and appends what it unescapes behind them."""
+
+from typing import NamedTuple
+
+from importer.kernels.jit import ByteGrid, Bytes, ConstBytes, WordGrid, Words, inline, kernel, subroutine
+from importer.kernels.raw import VECTOR_BYTES, bytes_equal, count_ones, load8, store8
+from importer.kernels.spans import NULL, TEXT, find_any, make_span, span_length, span_start, unescape_byte
+
+ABSENT = -1  # In place of a byte.
+
+# Why the tokenizer stopped. The last five are faults of the first row that it did not take.
+NEEDS_BYTES, NEEDS_ROOM, WRONG_COUNT, UNCLOSED_QUOTE, MISPLACED_QUOTE, ESCAPE_AT_END, ODD_ESCAPE = range(7)
+
+# What follows a field, unless it is one of those faults.
+_SEPARATOR, _ROW_END, _NO_BREAK = range(10, 13)
+
+_TAB, _LF, _CR, _SPACE, _COLON, _LETTER_N = b"\t\n\r :N"
+
+
+class Syntax(NamedTuple):
+    separator: ConstBytes
+    quote: ConstBytes
+    terminator: ConstBytes
+    null_words: ConstBytes
+    null_spans: Words
+    null_lengths: int  # Bit n is set if a null word has n bytes, modulo 64.
+    separator_byte: int  # The separator, if it is one byte that starts no terminator.
+    quote_byte: int  # The first byte of the quote.
+    escape: int
+    line_break: int  # The byte by which lines are counted.
+    optional_cr: bool  # A CR before the terminator belongs to it.
+    escaped_null: bool  # The escape and N, as a whole field, is NULL.
+    quoted_null: bool
+    doubts_escapes: bool  # Refuse escapes that no MySQL-style writer produces.
+    trims: bool  # Empty fields may follow the last column.
+    keeps_empty_rows: bool
+
+
+@kernel
+def split_rows(
+    data: Bytes,
+    size: int,
+    at_end: bool,
+    line: int,
+    syntax: Syntax,
+    fields: int,
+    spans: WordGrid,
+    kinds: ByteGrid,
+    lines: Words,
+) -> tuple[int, int, int, int, int, int, int, int]:
+    """Take whole rows from data[:size], which needs as many spare bytes again.
+
+    Returns why it stopped; the rows, empty rows and bytes taken; the next line; the end of what it
+    appended; and for a faulty row its number of fields so far and the position reached.
+    """
+    lookahead = 2 + max(len(syntax.separator), len(syntax.terminator), 2 * len(syntax.quote))
+    rows = empty_rows = taken = 0
+    used = size
+    while taken < size:
+        if rows == len(lines):
+            return NEEDS_ROOM, rows, empty_rows, taken, line, used, 0, taken
+        at, field, filled, after = taken, 0, 0, _SEPARATOR
+        while after == _SEPARATOR:
+            quoted = load8(data, at) == syntax.quote_byte and _matches(data, at, size, syntax.quote)
+            if quoted:
+                start = at + len(syntax.quote)
+                end, escaped, after, at = _quoted_field(data, start, size, syntax)
+            else:
+                start = at
+                end, escaped, after, at = _bare_field(data, start, size, syntax)
+            span, kind = make_span(start, end - start), TEXT
+            nullable = syntax.quoted_null or not quoted
+            if escaped and after >= _SEPARATOR:
+                if _is_escaped_null(data, start, end, syntax):
+                    kind = NULL if nullable else TEXT
+                else:
+                    span = _unescape(data, start, end, used, quoted, syntax)
+                    if span < 0:
+                        after, span = ODD_ESCAPE, 0
+                    used += span_length(span)
+            if syntax.null_lengths >> (span & 63) & 1 and nullable and _is_null_word(data, span, syntax):
+                kind = NULL
+            if field < len(spans):
+                spans[field, rows], kinds[field, rows] = span, kind
+            field += 1
+            if quoted or end > start:
+                filled = field
+
+        if not at_end and at + lookahead > size:
+            break
+        if after != _ROW_END:
+            return after, rows, empty_rows, taken, line, used, field, at
+        fits = field == fields or (syntax.trims and filled <= fields < field)
+        empty = filled == 0 or (field == 1 and not fits and not quoted and _is_blank(data, start, end))
+        if not fits and not empty:
+            return WRONG_COUNT, rows, empty_rows, taken, line, used, field, at
+        empty_rows += empty and fits
+        if not empty or (fits and syntax.keeps_empty_rows):
+            lines[rows] = line
+            rows += 1
+        line += _count_bytes(data, taken, at, syntax.line_break)
+        taken = at
+    return NEEDS_BYTES, rows, empty_rows, taken, line, used, 0, taken
+
+
+@inline
+def _bare_field(data: Bytes, start: int, size: int, syntax: Syntax) -> tuple[int, bool, int, int]:
+    """Returns the field's end, whether it holds an escape, what follows it, and the position after that."""
+    separator, terminator = load8(syntax.separator, 0), load8(syntax.terminator, 0)
+    at, escapes_end = start, -1
+    while True:
+        at = find_any(data, at, size, separator, terminator, syntax.escape, syntax.quote_byte)
+        after, following = _break_at(data, at, size, syntax)
+        if after != _NO_BREAK:
+            loose_cr = syntax.optional_cr and after == _ROW_END and at > max(start, escapes_end)
+            end = at - 1 if loose_cr and load8(data, at - 1) == _CR else at
+            return end, escapes_end >= 0, after, following
+        if load8(data, at) == syntax.escape:
+            if at + 1 == size:
+                return at, True, ESCAPE_AT_END, size
+            at = escapes_end = at + 2
+        elif _matches(data, at, size, syntax.quote) and _is_blank(data, start, at):
+            # Inches and the like are text, but a quote after mere spaces was meant to open the field.
+            return at, False, MISPLACED_QUOTE, at
+        else:
+            at += 1
+
+
+@inline
+def _quoted_field(data: Bytes, start: int, size: int, syntax: Syntax) -> tuple[int, bool, int, int]:
+    quote, width = syntax.quote_byte, len(syntax.quote)
+    end, escaped = start, False
+    while True:
+        end = find_any(data, end, size, quote, syntax.escape, quote, quote)
+        if end >= size:
+            return size, escaped, UNCLOSED_QUOTE, size
+        if load8(data, end) == syntax.escape:
+            end, escaped = end + 2, True
+        elif not _matches(data, end, size, syntax.quote):
+            end += 1
+        elif _matches(data, end + width, size, syntax.quote):
+            end, escaped = end + 2 * width, True
+        else:
+            break
+    at = end + width
+    while True:
+        after, following = _break_at(data, at, size, syntax)
+        if after != _NO_BREAK:
+            return end, escaped, after, following
+        if load8(data, at) != _SPACE and not (syntax.optional_cr and load8(data, at) == _CR):
+            return end, escaped, MISPLACED_QUOTE, at
+        at += 1
+
+
+@inline
+def _break_at(data: Bytes, at: int, size: int, syntax: Syntax) -> tuple[int, int]:
+    if at >= size:
+        return _ROW_END, size
+    if load8(data, at) == syntax.separator_byte:
+        return _SEPARATOR, at + 1
+    # One may begin with the other, as in TPC-H's "|" and "|\n": the longer wins.
+    separator = len(syntax.separator) if _matches(data, at, size, syntax.separator) else 0
+    if len(syntax.terminator) > separator and _matches(data, at, size, syntax.terminator):
+        return _ROW_END, at + len(syntax.terminator)
+    return (_SEPARATOR if separator else _NO_BREAK), at + separator
+
+
+@inline
+def _matches(data: Bytes, at: int, size: int, token: ConstBytes) -> bool:
+    if len(token) == 0 or at + len(token) > size:
+        return False
+    same = 0
+    while same < len(token) and load8(data, at + same) == load8(token, same):
+        same += 1
+    return same == len(token)
+
+
+@subroutine
+def _is_blank(data: Bytes, at: int, end: int) -> bool:
+    while at < end and (load8(data, at) == _SPACE or load8(data, at) == _TAB):
+        at += 1
+    return at == end
+
+
+@inline
+def _is_escaped_null(data: Bytes, start: int, end: int, syntax: Syntax) -> bool:
+    spelt = end - start == 2 and load8(data, start) == syntax.escape and load8(data, start + 1) == _LETTER_N
+    return spelt and syntax.escaped_null
+
+
+@subroutine
+def _is_null_word(data: Bytes, span: int, syntax: Syntax) -> bool:
+    start, length = span_start(span), span_length(span)
+    for word in syntax.null_spans:
+        same = 0
+        while same < min(length, span_length(word)):
+            if load8(data, start + same) != load8(syntax.null_words, span_start(word) + same):
+                break
+            same += 1
+        if same == length == span_length(word):
+            return True
+    return False
+
+
+@subroutine
+def _unescape(data: Bytes, start: int, end: int, out: int, quoted: bool, syntax: Syntax) -> int:
+    """Returns the span of the field's value, written at `out`, or -1 for an escape that is in doubt."""
+    at, to = start, out
+    while at < end:
+        byte = load8(data, at)
+        if byte == syntax.escape:
+            if syntax.doubts_escapes and not _is_usual_escape(data, start, at, quoted, syntax):
+                return -1
+            byte, at = unescape_byte(load8(data, at + 1)), at + 1
+        elif quoted and byte == syntax.quote_byte and _matches(data, at, end, syntax.quote):
+            at += len(syntax.quote)
+            for _ in range(len(syntax.quote) - 1):
+                store8(data, to, load8(data, at))
+                at, to = at + 1, to + 1
+            byte = load8(data, at)
+        store8(data, to, byte)
+        at, to = at + 1, to + 1
+    return make_span(out, to - out)
+
+
+@inline
+def _is_usual_escape(data: Bytes, start: int, at: int, quoted: bool, syntax: Syntax) -> bool:
+    byte = load8(data, at + 1)
+    if byte == syntax.escape:
+        return True
+    if at == start + 2 and 0x41 <= load8(data, start) <= 0x5A and load8(data, start + 1) == _COLON:
+        return False  # C:\new
+    if byte == 0x6E or byte == 0x72 or byte == 0x5A:  # \n, \r and \Z come from writers that quote all text.
+        return quoted or syntax.quote_byte == ABSENT
+    if byte == load8(syntax.separator, 0) or byte == load8(syntax.terminator, 0):
+        return True
+    return byte == syntax.quote_byte or byte == 0x30 or byte == 0x27 or byte == _LF or byte == _CR
+
+
+@inline
+def _count_bytes(data: Bytes, at: int, end: int, byte: int) -> int:
+    count = 0
+    while end - at > VECTOR_BYTES:
+        count += count_ones(bytes_equal(data, at, byte))
+        at += VECTOR_BYTES
+    return count + count_ones(bytes_equal(data, at, byte) & ((1 << (end - at)) - 1))

@@ -1,0 +1,231 @@
+"""Finds out from a file's first bytes what its settings leave open: line ends, separator and header."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from importer.config import Settings
+from importer.errors import ImporterError, Place, SourceError
+from importer.formats.csv.tokenizer import Layout, first_row
+from importer.formats.header import (
+    MAX_TITLE_LINES,
+    Fields,
+    can_be_empty,
+    count_column_names,
+    count_filled,
+    header_names,
+    refuse_rows_above,
+)
+from importer.formats.text import UTF8_MARK, Window
+from importer.sources.columns import ColumnMap, map_columns
+from importer.sources.files import DataFile
+from importer.target.table import Table
+
+USUAL_SEPARATORS = (",", ";", "\t", "|")
+HEAD_BYTES = 2**16
+MAX_HEAD_BYTES = 2**26
+
+
+@dataclass
+class Beginning:
+    layout: Layout
+    offset: int  # Of the first row of data.
+    line: int
+    remarks: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Row:
+    """One way to read one of the first lines."""
+
+    layout: Layout
+    fields: Fields
+    start: int
+    end: int
+
+
+def read_head(settings: Settings, window: Window) -> bytes:
+    """A file's first lines. They end with a whole row unless the file has a fault there."""
+    csv = settings.mydumper.csv
+    line_ends = (csv.terminator.encode(),) if csv.terminator else (b"\n", b"\r")
+    wanted = HEAD_BYTES
+    while True:
+        while window.size < wanted and not window.at_end:
+            window.advance(0, window.line)
+        head = window.head(wanted)
+        if (
+            len(head) < wanted
+            or max(map(head.count, line_ends)) > MAX_TITLE_LINES
+            or wanted >= MAX_HEAD_BYTES
+        ):
+            return head
+        wanted *= 4
+
+
+def sniff_layout(settings: Settings, head: bytes, file: DataFile, table: Table | None) -> Beginning:
+    """`head` holds the first row whole. With no table, the widest of the first lines is the header."""
+    return _Sniffer(settings, head, file, table).sniff()
+
+
+class _Sniffer:
+    def __init__(self, settings: Settings, head: bytes, file: DataFile, table: Table | None) -> None:
+        self.settings, self.head, self.file, self.table = settings, head, file, table
+        self.csv = settings.mydumper.csv
+        self.start = len(UTF8_MARK) if head.startswith(UTF8_MARK) else 0
+        self.terminator = self.csv.terminator or ("\r" if b"\r" in head and b"\n" not in head else "")
+        self.line_end = self.terminator.encode() or b"\n"
+        self.remarks: list[str] = []
+
+    def sniff(self) -> Beginning:
+        if not self.csv.header:
+            layout, offset = self._by_position(self.start), self.start
+        elif not self.csv.header_schema_match:
+            layout, offset = self._under_unread_header()
+        else:
+            layout, offset = self._by_name()
+        if layout.separator != self.csv.separator:
+            self.remarks.append(f"Its fields are separated by {layout.separator!r}.")
+        if self.table and layout.fields:
+            columns = self._map(self.table, layout.names or layout.fields, self.start)
+            empty_is_null = "" in self.csv.null and not self.csv.not_null
+            keeps = can_be_empty(self.table, columns, empty_is_null)
+            layout = layout.model_copy(update={"keeps_empty_rows": keeps})
+        return Beginning(layout, offset, self._line(offset), self.remarks)
+
+    def _by_name(self) -> tuple[Layout, int]:
+        header = self._find_header()
+        if not header.fields:
+            return header.layout, header.end
+        if self.terminator == "\n" and self.head[: header.end].endswith(b"\r\n"):
+            raise SourceError(
+                "The header ends in CR LF, but mydumper.csv.terminator is LF alone.",
+                at=self._place(header.start),
+                fix="Leave the terminator unset, which reads both.",
+            )
+        titles = [start for start in self._line_starts() if start < header.start]
+        for start in titles:
+            if title := self._read(header.layout.separator, start, header.start):
+                refuse_rows_above(header.fields, title.fields, self._place(start))
+        if titles:
+            self.remarks.append(
+                f"The header is on line {self._line(header.start)}; what is above is skipped."
+            )
+        names = header_names(header.fields)
+        trims = self.csv.trim_last_separator or len(names) < len(header.fields)
+        return header.layout.model_copy(
+            update={"fields": len(names), "names": names, "trims": trims}
+        ), header.end
+
+    def _find_header(self) -> _Row:
+        best, best_score = None, 0
+        for start in self._line_starts():
+            for row in self._readings(start):
+                score = self._score(row.fields)
+                if score > best_score:
+                    best, best_score = row, score
+                if self.table and score == len(self.table.columns):
+                    return self._without_spaces(row)
+        if best:
+            return self._without_spaces(best)
+        first = self._first_row(self.start)
+        if first.fields:
+            shown = ", ".join(repr(name)[:40] for name in first.fields[:5])
+            raise SourceError(
+                f"The first line should be a header, but names no column of the table: {shown}.",
+                at=self._place(self.start),
+                fix="If the file has no header, set mydumper.csv.header = false. To skip a header and match "
+                "columns by position, set mydumper.csv.header-schema-match = false.",
+            )
+        return first
+
+    def _score(self, fields: Fields) -> int:
+        return count_column_names(self.settings, self.table, fields) if self.table else count_filled(fields)
+
+    def _without_spaces(self, row: _Row) -> _Row:
+        """A file typed as `id, name` has the space in its separator."""
+        spaced = len(row.fields) > 1 and all((name or "").startswith(" ") for name in row.fields[1:])
+        if not spaced or "separator" in self.csv.model_fields_set:
+            return row
+        wider = self._read(row.layout.separator + " ", row.start)
+        following = wider and self._read(wider.layout.separator, wider.end)
+        return wider if wider and following and len(following.fields) == len(wider.fields) else row
+
+    def _under_unread_header(self) -> tuple[Layout, int]:
+        layout = self._by_position(self.start, is_header=True)
+        header = self._read(layout.separator, self.start) or self._first_row(self.start)
+        if header.fields and not self._score(header.fields):
+            self.remarks.append("Its first line names no column, but is skipped, as header = true says.")
+        return layout, header.end
+
+    def _by_position(self, start: int, *, is_header: bool = False) -> Layout:
+        rows = list(self._readings(start)) or [self._first_row(start)]
+        if not self.table:
+            rows.sort(key=lambda row: -len(row.fields))
+        refusal = None
+        for row in rows:
+            try:
+                count = self._fitting_count(row)
+            except ImporterError as error:
+                refusal = refusal or error
+                continue
+            if not is_header and self.table and 0 < count == self._score(row.fields):
+                self.remarks.append(
+                    "Its first line looks like a header, but is read as a row: header = false."
+                )
+            return row.layout.model_copy(update={"fields": count, "trims": self.csv.trim_last_separator})
+        self._first_row(start)  # A fault in the stated dialect says more than a count in another.
+        assert refusal
+        raise refusal
+
+    def _fitting_count(self, row: _Row) -> int:
+        count = len(row.fields)
+        if not self.table:
+            return len(header_names(row.fields)) if self.csv.trim_last_separator else count
+        if not count:
+            # Only a table of one column can have rows in a file of blank lines.
+            return int(len(self.table.columns) == 1)
+        least = max(1, len(header_names([f if f is not None else "NULL" for f in row.fields])))
+        for shorter in range(count, least, -1) if self.csv.trim_last_separator else ():
+            with suppress(ImporterError):
+                self._map(self.table, shorter, row.start)
+                return shorter
+        count = least if self.csv.trim_last_separator else count
+        self._map(self.table, count, row.start)
+        return count
+
+    def _readings(self, start: int) -> Iterator[_Row]:
+        others = () if "separator" in self.csv.model_fields_set else USUAL_SEPARATORS
+        for separator in dict.fromkeys((self.csv.separator, *others)):
+            row = self._read(separator, start)
+            if row is None and others:
+                row = self._read(separator + " ", start)
+            # Under a separator that it lacks, any line is one field.
+            if row and (len(row.fields) > 1 or separator == self.csv.separator):
+                yield row
+
+    def _read(self, separator: str, start: int, end: int | None = None) -> _Row | None:
+        with suppress(SourceError):
+            return self._first_row(start, separator, end)
+        return None
+
+    def _first_row(self, start: int, separator: str = "", end: int | None = None) -> _Row:
+        layout = Layout(separator=separator or self.csv.separator, terminator=self.terminator)
+        fields, size = first_row(self.settings, layout, self.head[start:end], self._place(start))
+        return _Row(layout, fields, start, start + size)
+
+    def _line_starts(self) -> Iterator[int]:
+        yield self.start
+        for _, match in zip(
+            range(MAX_TITLE_LINES), re.finditer(re.escape(self.line_end), self.head), strict=False
+        ):
+            yield match.end()
+
+    def _map(self, table: Table, fields: tuple[str, ...] | int, offset: int) -> ColumnMap:
+        return map_columns(self.settings, table, self.file, fields, self._place(offset))
+
+    def _line(self, offset: int) -> int:
+        return 1 + self.head.count(b"\r" if self.terminator == "\r" else b"\n", 0, offset)
+
+    def _place(self, offset: int) -> Place:
+        return Place(self.file.path, self._line(offset))

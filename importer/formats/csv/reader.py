@@ -1,0 +1,53 @@
+"""CSV files as chunks and batches."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from importer.errors import Place
+from importer.formats.batch import Batch, Chunk, Reading
+from importer.formats.csv.layout import Beginning, read_head, sniff_layout
+from importer.formats.csv.tokenizer import Layout, Tokenizer
+from importer.formats.text import Stretch, Window, cut_chunks, open_chunk
+from importer.sources.columns import map_columns
+from importer.sources.files import DataFile
+from importer.sources.streams import open_text
+
+
+class CsvReader:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+
+    def scan(self, file: DataFile) -> Iterator[Chunk]:
+        reading, settings = self._reading, self._reading.settings
+        with closing(open_text(reading.storage, file, settings.mydumper.data_character_set)) as stream:
+            window = Window(stream, file.path, reading.batch_bytes)
+            beginning = sniff_layout(settings, read_head(settings, window), file, reading.table)
+            for remark in beginning.remarks:
+                reading.remark(f"{file.path}: {remark}")
+            if beginning.layout.fields:
+                yield from cut_chunks(reading, file, stream, window, self._stretches(window, beginning))
+
+    def _stretches(self, window: Window, beginning: Beginning) -> Iterator[Stretch]:
+        if beginning.offset:
+            window.advance(beginning.offset, beginning.line)
+        state, empty_rows = beginning.layout.model_dump_json(), 0
+        for stop in Tokenizer(self._reading.settings, beginning.layout).stops(window):
+            empty_rows += stop.empty_rows
+            yield Stretch(stop.size, stop.rows, state)
+        if empty_rows:
+            fate = "are read as rows" if beginning.layout.keeps_empty_rows else "are skipped"
+            self._reading.remark(f"{window.file}: Lines with nothing in any field {fate} ({empty_rows:,}).")
+
+    def read(self, chunk: Chunk) -> Iterator[Batch]:
+        settings, path = self._reading.settings, chunk.file.path
+        layout = Layout.model_validate_json(chunk.state)
+        columns = map_columns(
+            settings, self._reading.table, chunk.file, layout.names or layout.fields, Place(path)
+        )
+        tokenizer, first_row = Tokenizer(settings, layout), chunk.first_row
+        grids = tokenizer.spans, tokenizer.kinds, tokenizer.lines
+        with open_chunk(self._reading, chunk) as window:
+            for stop in tokenizer.stops(window):
+                if stop.rows:
+                    yield Batch(window.arena, *grids, stop.rows, first_row, columns, path, localized=True)
+                    first_row += stop.rows

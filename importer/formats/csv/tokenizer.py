@@ -1,0 +1,160 @@
+"""Runs the CSV kernel over a window, and words its faults."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from importer.config import Settings
+from importer.errors import Place, SourceError
+from importer.formats.batch import MAX_FIELDS
+from importer.formats.csv import csv_kernels as kernels
+from importer.formats.text import Window
+from importer.kernels.buffers import Arena
+from importer.kernels.spans import NULL
+from importer.record import Record
+
+MAX_BATCH_CELLS = 2**18  # Keeps the grids small when fields are short.
+
+
+class Layout(Record):
+    """What had to be found out about one file. With the settings, it says how to read any part of it."""
+
+    separator: str
+    terminator: str  # Empty for LF or CRLF.
+    fields: int = 0
+    names: tuple[str, ...] | None = None  # From the header, where columns are matched by name.
+    trims: bool = False
+    keeps_empty_rows: bool = False
+
+
+class Stop(NamedTuple):
+    """What the kernel returns."""
+
+    reason: int
+    rows: int
+    empty_rows: int
+    size: int
+    line: int
+    used: int
+    fields: int
+    position: int
+
+
+class Tokenizer:
+    def __init__(self, settings: Settings, layout: Layout, shape: tuple[int, int] | None = None) -> None:
+        self._layout = layout
+        self._syntax = _syntax(settings, layout)
+        shape = shape or (layout.fields, MAX_BATCH_CELLS // layout.fields | 1)
+        self.spans = np.empty(shape, np.int64)
+        self.kinds = np.empty(shape, np.uint8)
+        self.lines = np.empty(shape[1], np.int64)
+
+    def stops(self, window: Window) -> Iterator[Stop]:
+        """Fill the grids again and again. The rows before a faulty one are yielded before it is raised."""
+        while window.size:
+            stop = self.split(window.arena, window.size, window.at_end, window.line)
+            if stop.size:
+                yield stop
+            if stop.reason >= kernels.WRONG_COUNT:
+                raise self.fault(stop, window.file)
+            window.advance(stop.size, stop.line)
+
+    def split(self, arena: Arena, size: int, at_end: bool, line: int) -> Stop:
+        arena.used = size
+        grids = self.spans, self.kinds, self.lines
+        data = arena.reserve(size)
+        stop = Stop(*kernels.split_rows(data, size, at_end, line, self._syntax, self._layout.fields, *grids))
+        arena.used = stop.used
+        return stop
+
+    def fault(self, stop: Stop, file: str) -> SourceError:
+        if stop.reason == kernels.WRONG_COUNT:
+            return self._wrong_count(stop.fields, Place(file, stop.line))
+        problem, fix = _FAULTS[stop.reason]
+        return SourceError(problem, at=Place(file, stop.line, stop.fields), fix=fix)
+
+    def _wrong_count(self, fields: int, at: Place) -> SourceError:
+        expected = self._layout.fields
+        standard = "the header has" if self._layout.names else "the table takes"
+        if fields < expected:
+            fix = "Look for a file that was cut off, a line of totals, or a line break outside quotes."
+        else:
+            fix = (
+                f"Quote any value that holds {self._layout.separator!r}. If every line ends with it, "
+                "set mydumper.csv.trim-last-separator = true."
+            )
+        count = "1 field" if fields == 1 else f"{fields} fields"
+        return SourceError(f"The row has {count}, but {standard} {expected}.", at=at, fix=fix)
+
+
+def first_row(settings: Settings, layout: Layout, head: bytes, at: Place) -> tuple[list[str | None], int]:
+    """The fields of the first row of `head` that is not empty, None for NULL, and where that row ends."""
+    # No row has zero fields, so the kernel stops at the first.
+    tokenizer = Tokenizer(settings, layout.model_copy(update={"fields": 0, "trims": False}), (MAX_FIELDS, 1))
+    arena = Arena()
+    arena.append(head)
+    stop = tokenizer.split(arena, len(head), at_end=True, line=at.line or 1)
+    if stop.reason > kernels.WRONG_COUNT:
+        raise tokenizer.fault(stop, at.file)
+    if stop.fields > MAX_FIELDS:
+        raise SourceError(
+            f"The row has {stop.fields:,} fields, and the limit is {MAX_FIELDS:,}.",
+            at=Place(at.file, stop.line),
+            fix="Check mydumper.csv.separator and mydumper.csv.terminator.",
+        )
+    cells = zip(tokenizer.spans[: stop.fields, 0].tolist(), tokenizer.kinds[:, 0], strict=False)
+    fields = [None if kind == NULL else arena.read(span).decode(errors="replace") for span, kind in cells]
+    return fields, stop.position
+
+
+def _syntax(settings: Settings, layout: Layout) -> kernels.Syntax:
+    csv = settings.mydumper.csv
+    separator, quote = layout.separator.encode(), csv.delimiter.encode()
+    terminator = layout.terminator.encode() or b"\n"
+    escape = csv.escape.encode() if csv.escape != csv.delimiter else b""
+    null_words = set() if csv.not_null else {word.encode() for word in csv.null}
+    # It is matched before unescaping, so that \\N stays text.
+    escaped_nulls = null_words & {escape + b"N", b"\\N"} if escape else set()
+    words = Arena()
+    null_spans = [words.append(word) for word in sorted(null_words - escaped_nulls)]
+    lengths = np.array([1 << (span & 63) for span in null_spans], np.uint64).view(np.int64)
+    simple_separator = len(separator) == 1 and not terminator.startswith(separator)
+    return kernels.Syntax(
+        separator=np.frombuffer(separator, np.uint8),
+        quote=np.frombuffer(quote, np.uint8),
+        terminator=np.frombuffer(terminator, np.uint8),
+        null_words=np.frombuffer(words.data.tobytes(), np.uint8),
+        null_spans=np.array(null_spans, np.int64),
+        null_lengths=int(np.bitwise_or.reduce(lengths)),
+        separator_byte=separator[0] if simple_separator else kernels.ABSENT,
+        quote_byte=quote[0] if quote else kernels.ABSENT,
+        escape=escape[0] if escape else kernels.ABSENT,
+        line_break=ord("\r" if terminator == b"\r" else "\n"),
+        optional_cr=not layout.terminator,
+        escaped_null=bool(escaped_nulls),
+        quoted_null=not csv.quoted_null_is_text,
+        doubts_escapes=not csv.model_fields_set & {"backslash_escape", "escaped_by"},
+        trims=layout.trims,
+        keeps_empty_rows=layout.keeps_empty_rows,
+    )
+
+
+_ESCAPE_FIX = (
+    "Set mydumper.csv.backslash-escape = false if backslashes are ordinary text, as in C:\\temp, "
+    "or true if they are escapes."
+)
+_FAULTS = {
+    kernels.UNCLOSED_QUOTE: (
+        "The quote that opens this field is never closed.",
+        "Look for a file that was cut off. If the field ends in a backslash that is ordinary text, "
+        "set mydumper.csv.backslash-escape = false.",
+    ),
+    kernels.MISPLACED_QUOTE: (
+        "This field has text outside its quotes.",
+        "Double each quote inside a quoted field, and check mydumper.csv.separator and backslash-escape. "
+        "If the file does not use quotes, set mydumper.csv.delimiter = ''.",
+    ),
+    kernels.ESCAPE_AT_END: ("The file ends in the middle of an escape.", _ESCAPE_FIX),
+    kernels.ODD_ESCAPE: ("This field has a backslash that MySQL-style writers do not produce.", _ESCAPE_FIX),
+}
