@@ -96,6 +96,10 @@ class Column:
     generated: bool = False
 
 
+# TiDB's key for the rows of a table that has no clustered key.
+ROW_ID = Column("_tidb_rowid", ColumnType(Family.INTEGER, 8), nullable=False)
+
+
 @dataclass(frozen=True)
 class KeyPart:
     column: int | None  # A position in `Table.columns`; None for an expression.

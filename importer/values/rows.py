@@ -7,7 +7,7 @@ from importer.formats.batch import Batch
 from importer.kernels.buffers import with_room
 from importer.kernels.jit import ByteGrid, WordGrid, Words
 from importer.kernels.spans import DEFAULT, NULL, TEXT
-from importer.target.table import Table
+from importer.target.table import ROW_ID, Table
 
 
 class Rows:
@@ -29,8 +29,11 @@ class Rows:
 
     batch: Batch
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, slots: int = 0) -> None:
+        """The table may end in hidden columns. Further `slots` hold what is derived from them."""
         self.table = table
+        self._slots = max(slots, len(table.columns))
+        self._fields: list[int | None] = []
         self.spans: WordGrid = np.empty((0, 0), np.int64)
         self.words: WordGrid = np.empty((0, 0), np.int64)
         self.kinds: ByteGrid = np.empty((0, 0), np.uint8)
@@ -41,10 +44,13 @@ class Rows:
 
     def arrange(self, batch: Batch) -> None:
         self.batch = batch
-        count, shape = batch.count, (len(self.table.columns), batch.count)
+        count, shape = batch.count, (self._slots, batch.count)
         self.spans, self.words = with_room(self.spans, *shape), with_room(self.words, *shape)
         self.kinds = with_room(self.kinds, *shape)
-        for column, field in enumerate(batch.columns.fields):
+        hidden = self.table.columns[len(batch.columns.fields) :]
+        self._fields = [*batch.columns.fields]
+        self._fields += [batch.columns.row_id_field if column == ROW_ID else None for column in hidden]
+        for column, field in enumerate(self._fields):
             if column in batch.columns.constants:
                 text = batch.columns.constants[column]
                 self.fill(column, slice(count), None if text is None else text.encode())
@@ -65,6 +71,6 @@ class Rows:
         return self.batch.arena.read(int(self.spans[column, row]))
 
     def place(self, row: int, column: int) -> Place:
-        at, field = self.batch.place(row), self.batch.columns.fields[column]
+        at, field = self.batch.place(row), self._fields[column]
         name = self.table.columns[column].name
         return Place(at.file, at.line, None if field is None else field + 1, name, at.unit)

@@ -1,0 +1,18 @@
+"""The codec's output."""
+
+import numpy as np
+
+from importer.kernels.jit import Bytes, Words
+from importer.physical.codec.checksum_kernels import measure_pairs
+
+
+class Pairs:
+    """One batch's pairs of one stream, as spans of `data`. The next batch overwrites them."""
+
+    def __init__(self, data: Bytes, keys: Words, values: Words, rows: Words) -> None:
+        self.data, self.keys, self.values = data, keys, values
+        self.rows = rows  # The row of the batch that each came from.
+        self.size, self.longest = measure_pairs(keys, values)
+
+    def without_values(self) -> "Pairs":
+        return Pairs(self.data, self.keys, np.zeros_like(self.values), self.rows)

@@ -1,0 +1,115 @@
+"""Pairs in memory, in wire form, each with the origin of its row."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from importer.kernels.buffers import Arena, with_room
+from importer.kernels.jit import WordGrid, Words
+from importer.physical.codec.pairs import Pairs
+from importer.physical.engine import pair_kernels, sort_kernels
+
+
+class KeyClash(Exception):  # noqa: N818
+    """Two pairs have one key. The steps turn this into an error that shows both rows."""
+
+    def __init__(self, key: bytes, *origins: int) -> None:
+        super().__init__(key.hex())
+        self.key, self.origins = key, sorted(origins)
+
+
+class PairBuffer:
+    def __init__(self) -> None:
+        self.arena = Arena()
+        self.count = 0
+        self._grid: WordGrid = np.zeros((3, 1), np.int64)
+
+    @property
+    def size(self) -> int:
+        return self.arena.used
+
+    @property
+    def starts(self) -> Words:
+        return self._grid[0, : self.count + 1]
+
+    @property
+    def keys(self) -> Words:
+        return self._grid[1, : self.count]
+
+    @property
+    def origins(self) -> Words:
+        return self._grid[2, : self.count]
+
+    def clear(self) -> None:
+        self.arena.used = self.count = 0
+
+    def extend(self, size: int, count: int) -> tuple[memoryview, Words]:
+        """Add room, for the caller to fill with pairs and their origins. `locate` must follow."""
+        room = self.arena.reserve(size).data[self.size : self.size + size]
+        if self.count + count >= self._grid.shape[1]:
+            grown = np.empty((3, (self.count + count) * 3 // 2 + 1), np.int64)
+            grown[:, : self.count + 1] = self._grid[:, : self.count + 1]
+            self._grid = grown
+        self.arena.used += size
+        self.count += count
+        return room, self.origins[self.count - count :]
+
+    def locate(self) -> None:
+        pair_kernels.find_pairs(self.arena.data, self.starts, self.keys)
+
+    def add(self, pairs: Pairs, first_origin: int) -> None:
+        first, count = self.count, len(pairs.keys)
+        _, origins = self.extend(pairs.size + count * pair_kernels.MAX_FRAME_BYTES, count)
+        np.add(pairs.rows, first_origin, out=origins)
+        outputs = self.arena.data, self.starts[first:], self.keys[first:]
+        pair_kernels.frame_pairs(pairs.data, pairs.keys, pairs.values, *outputs)
+        self.arena.used = int(self.starts[-1])
+
+    def key(self, pair: int) -> bytes:
+        return self.arena.read(int(self.keys[pair]))
+
+    def wire(self, low: int, high: int) -> memoryview:
+        starts = self.starts
+        return self.arena.data.data[starts[low] : starts[high]]
+
+    def ascends(self, first: int = 0) -> bool:
+        return pair_kernels.find_disorder(self.arena.data, self.keys[max(first - 1, 0) :]) < 0
+
+    def refuse_clashes(self) -> None:
+        """For a sorted buffer."""
+        if (pair := pair_kernels.find_disorder(self.arena.data, self.keys)) >= 0:
+            raise KeyClash(self.key(pair), *self.origins[pair - 1 : pair + 1].tolist())
+
+    def search(self, key: bytes) -> int:
+        """In a sorted buffer, the number of keys below `key`."""
+        return bisect_left(range(self.count), key, key=self.key)
+
+    def cut(self, low: int, high: int, piece_bytes: int) -> Iterator[tuple[int, int]]:
+        """Divide the pairs from `low` to `high` into pieces of about equal size, at most about that given."""
+        starts = self.starts
+        first, size = int(starts[low]), int(starts[high] - starts[low])
+        pieces = -(-size // piece_bytes)
+        cuts = np.searchsorted(starts, [first + size * piece // pieces for piece in range(1, pieces)])
+        return pairwise(sorted({low, *cuts.tolist(), high}))
+
+
+class Sorter:
+    def __init__(self) -> None:
+        self._sorted = PairBuffer()
+        self._work: WordGrid = np.empty((0, 0), np.int64)
+        self._counts: Words = np.empty(2**sort_kernels.RADIX_BITS, np.int64)
+
+    def sort(self, pairs: PairBuffer) -> PairBuffer:
+        """A sorted copy, valid until the next call. Equal keys keep their order."""
+        self._work = with_room(self._work, sort_kernels.WORK_ROWS, pairs.count + 3)
+        sort_kernels.sort_keys(pairs.arena.data, pairs.keys, self._work, self._counts)
+        order, out = self._work[0, : pairs.count], self._sorted
+        out.clear()
+        _, origins = out.extend(pairs.size, pairs.count)
+        np.take(pairs.origins, order, out=origins, mode="wrap")  # The default mode copies through a buffer.
+        pair_kernels.gather_pairs(
+            pairs.arena.data, pairs.starts, pairs.keys, order, out.arena.data, out.starts, out.keys
+        )
+        return out

@@ -1,0 +1,107 @@
+"""Turns one step's pairs into sorted runs. Those that arrive in order are written at once, unsorted."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from xxhash import xxh3_64_intdigest
+
+from importer.physical.codec.pairs import Pairs
+from importer.physical.engine.buffer import PairBuffer, Sorter
+from importer.physical.engine.ranges import RegionSize, Spill
+from importer.physical.engine.runs import Block, RunFile
+
+SORT_BUDGET_BYTES = 40 * 2**20  # For all of a writer's buffers, at 64 bytes a pair beyond its own.
+MAX_RUN_BYTES = 256 * 2**20  # A reader loads a run's whole list of blocks.
+# A merge holds a block of each run, so runs that are likely to overlap others have small ones.
+SORTED_BLOCK_BYTES = 2**16
+ORDERED_BLOCK_BYTES = 2**18
+
+
+@dataclass
+class _Stream:
+    unique: bool
+    pending: PairBuffer = field(default_factory=PairBuffer)
+    ascends: bool = True
+    run: list[Block] = field(default_factory=list)
+    run_bytes: int = 0
+
+    @property
+    def cost(self) -> int:
+        return self.pending.size + 64 * self.pending.count
+
+
+class RunWriter:
+    """Raises KeyClash for a unique key that repeats within a run."""
+
+    def __init__(
+        self, path: Path, region: RegionSize, sorter: Sorter, budget_bytes: int = SORT_BUDGET_BYTES
+    ) -> None:
+        self._file, self._region, self._sorter, self._budget_bytes = (
+            RunFile(path),
+            region,
+            sorter,
+            budget_bytes,
+        )
+        self._streams: dict[Hashable, _Stream] = {}
+        self._spill = Spill(runs=[], samples=[])
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, name: Hashable, pairs: Pairs, first_origin: int, *, unique: bool) -> None:
+        stream = self._stream(name, unique)
+        first = stream.pending.count
+        stream.pending.add(pairs, first_origin)
+        stream.ascends = stream.ascends and stream.pending.ascends(first)
+        if stream.ascends and stream.pending.size >= ORDERED_BLOCK_BYTES:
+            self._flush(stream)
+        elif sum(each.cost for each in self._streams.values()) > self._budget_bytes:
+            self._flush(max(self._streams.values(), key=lambda each: each.cost))
+
+    def add_sorted(self, pairs: PairBuffer, low: int, high: int, *, unique: bool) -> None:
+        self._write(self._stream(None, unique), pairs, low, high, SORTED_BLOCK_BYTES)
+
+    def finish(self) -> Spill:
+        for stream in self._streams.values():
+            self._flush(stream)
+            self._close_run(stream)
+        return self._spill
+
+    def _stream(self, name: Hashable, unique: bool) -> _Stream:
+        if name not in self._streams:
+            self._streams[name] = _Stream(unique)
+        return self._streams[name]
+
+    def _flush(self, stream: _Stream) -> None:
+        if not stream.pending.count:
+            return
+        if stream.ascends:
+            self._write(stream, stream.pending, 0, stream.pending.count, ORDERED_BLOCK_BYTES)
+        else:
+            ordered = self._sorter.sort(stream.pending)
+            if stream.unique:
+                ordered.refuse_clashes()
+            self._write(stream, ordered, 0, ordered.count, SORTED_BLOCK_BYTES)
+        stream.pending.clear()
+        stream.ascends = True
+
+    def _write(self, stream: _Stream, pairs: PairBuffer, low: int, high: int, block_bytes: int) -> None:
+        if stream.run and (pairs.key(low) <= stream.run[-1].last or stream.run_bytes >= MAX_RUN_BYTES):
+            self._close_run(stream)
+        block_bytes = min(block_bytes, self._region.sample_bytes)
+        blocks = self._file.write_blocks(pairs, low, high, block_bytes, stream.unique)
+        stream.run += blocks
+        stream.run_bytes += sum(block.size for block in blocks)
+
+    def _close_run(self, stream: _Stream) -> None:
+        if not stream.run:
+            return
+        self._spill.runs.append(self._file.write_list(stream.run))
+        # Runs of random keys are alike, so each starts sampling elsewhere, or their samples would be too.
+        spacing = self._region.sample_bytes
+        load = xxh3_64_intdigest(stream.run[0].first) % spacing
+        for block in stream.run:
+            samples, load = divmod(load + self._region.load(block.size, block.pairs), spacing)
+            self._spill.samples.extend([block.first] * samples)
+        stream.run, stream.run_bytes = [], 0
