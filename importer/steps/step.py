@@ -58,7 +58,7 @@ class Receipt(Record):
 
 
 class NotYet(Exception):  # noqa: N818
-    """An eager step needs results that do not exist yet. It runs again once it is ready by rank."""
+    """The step needs results of a lower rank that do not exist yet. It runs again once they do."""
 
 
 class Interrupted(Exception):  # noqa: N818
@@ -96,10 +96,12 @@ class Context(Protocol):
     def add_tables(self, tables: Sequence[tuple[TableName, int]]) -> None:
         """Declare the job's tables with their source bytes. `Step.table` is a position in this list."""
 
-    def results(self, kind: "type[Step[Result]]", table: int | None = None) -> list[Result]:
-        """The results of the steps of one kind, of a table or of the whole job, in the order added.
+    def results(
+        self, kind: type[Result], table: int | None = None, engine: int | None = None
+    ) -> list[Result]:
+        """The results of one type, of the job, a table or an engine, in the order their steps were added.
 
-        Raises NotYet if one of them is unfinished.
+        Raises NotYet if a step that gives such a result is unfinished.
         """
 
     def report(self, progress: Progress) -> None:
@@ -124,6 +126,9 @@ class Context(Protocol):
         """Remove a scratch file or folder once this step is recorded as done."""
 
 
+STEP_KINDS: dict[str, "type[Step[Any]]"] = {}
+
+
 class Step(Record, Generic[Result]):
     phase: ClassVar[Phase]
     result_type: ClassVar[type[Record]] = Record
@@ -132,6 +137,10 @@ class Step(Record, Generic[Result]):
 
     table: int | None = None
     engine: int | None = None
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        STEP_KINDS[cls.__name__] = cls
 
     @property
     def rank(self) -> int:
@@ -148,3 +157,7 @@ class Step(Record, Generic[Result]):
 
     @abstractmethod
     def run(self, context: Context) -> Result: ...
+
+
+class TableStep(Step[Result]):
+    table: int

@@ -43,7 +43,7 @@ def connect(
     sql_mode: str | None = None,
     now: datetime | None = None,
 ) -> "Session":
-    """`time_zone` and `sql_mode` are what a dump states; they yield to stated settings."""
+    """`time_zone` and `sql_mode` are what a file states of itself, which outranks the settings."""
     variables = required_variables(settings, time_zone, sql_mode, now)
     session = Session(settings)
     try:

@@ -7,8 +7,8 @@ from importer.config import Settings
 from importer.errors import SettingsError
 
 VARIABLE_SETTING = {
-    "sql_mode": "tidb.sql-mode, which also overrides the mode that a dump states",
-    "time_zone": "tidb.session-vars.time_zone, which also overrides the zone that a dump states",
+    "sql_mode": "tidb.sql-mode",
+    "time_zone": "tidb.session-vars.time_zone, or the zone that the file states",
 }
 
 _ON = ("1", "on", "true")
@@ -27,17 +27,14 @@ _FIXED = {
 def required_variables(
     settings: Settings, time_zone: str | None, sql_mode: str | None, now: datetime | None
 ) -> dict[str, str]:
-    if sql_mode is None or "sql_mode" in settings.tidb.model_fields_set:
-        sql_mode = settings.tidb.sql_mode
-    variables = {"sql_mode": sql_mode, "autocommit": "1", "foreign_key_checks": "0"}
-    if time_zone:
-        variables["time_zone"] = time_zone
+    variables = {"sql_mode": settings.tidb.sql_mode, "autocommit": "1", "foreign_key_checks": "0"}
     if now:
         variables["timestamp"] = f"{now.timestamp():.6f}"
     for name, value in settings.tidb.session_vars.items():
         _check_variable(name.lower(), value)
         variables[name.lower()] = value
-    return variables
+    of_file = {"time_zone": time_zone, "sql_mode": sql_mode}
+    return variables | {name: value for name, value in of_file.items() if value}
 
 
 def tidb_variables(settings: Settings) -> dict[str, str]:

@@ -1,0 +1,21 @@
+"""Finds a step's class by its name, under which it is stored. These names are part of the stored format."""
+
+from importlib import import_module
+from typing import Any
+
+from importer.steps.step import STEP_KINDS, Step
+
+# Between them they import every step. Each is loaded only if those before it lack the name.
+_MODULES = ("job", "logical.recipe", "physical.recipe", "check.recipe")
+
+
+def step_kind(name: str) -> type[Step[Any]]:
+    for module in _MODULES:
+        import_module(f"importer.steps.{module}")
+        if name in STEP_KINDS:
+            break
+    return STEP_KINDS[name]
+
+
+def first_step() -> Step[Any]:
+    return step_kind("PlanJob")()

@@ -1,0 +1,1 @@
+"""A check: read, cast and look for duplicates, and write nothing to the target."""

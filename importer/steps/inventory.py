@@ -1,0 +1,124 @@
+"""Everything that a source holds, under the target's names: its listing, with whole dumps taken apart."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from importer.sources.files import DataFile
+from importer.sources.plan import SchemaFile, SourcePlan, plan_sources
+from importer.sources.routing import Router
+from importer.sources.storage import open_storage
+from importer.steps.records import Part
+from importer.steps.step import Context
+from importer.target.definition import Definition, Kind, read_definition
+from importer.target.table import TableName
+
+if TYPE_CHECKING:
+    from importer.formats.sql.dump import DumpContents
+
+MAX_SKIPPED_SHOWN = 20
+
+
+@dataclass
+class Inventory:
+    files: dict[str, str]
+    definitions: list[Definition] = field(default_factory=list)
+    parts: dict[TableName, list[Part]] = field(default_factory=dict)
+
+
+def take_inventory(context: Context) -> Inventory:
+    source = plan_sources(context.settings)
+    taker = _Taker(context, Inventory(fingerprint_files(source)))
+    taker.add_listed(source)
+    for number, dump in enumerate(source.dumps):
+        taker.add_dump(number, dump)
+    return taker.inventory
+
+
+def fingerprint_files(source: SourcePlan) -> dict[str, str]:
+    data_files = [*source.dumps, *(file for table in source.tables for file in table.files)]
+    schemas = [each.schema for each in source.databases] + [each.schema for each in source.tables]
+    schemas += [view.schema for view in source.views]
+    return {file.path: f"{file.size} {file.version}" for file in data_files} | {
+        schema.path: hashlib.sha256(schema.text.encode(errors="replace")).hexdigest()[:16]
+        for schema in schemas
+        if schema
+    }
+
+
+class _Taker:
+    def __init__(self, context: Context, inventory: Inventory) -> None:
+        self.inventory = inventory
+        self._context = context
+        self._router = Router(context.settings)
+
+    def add_listed(self, source: SourcePlan) -> None:
+        for database, schema in source.databases:
+            if schema:
+                self._define(schema, "database", database)
+        for name, schema, files in source.tables:
+            self.inventory.parts[name] = [Part(file=file, size=file.size) for file in files]
+            if schema:
+                self._define(schema, "table", name)
+        for name, schema in source.views:
+            self._define(schema, "view", name)
+        by_reason: dict[str, list[str]] = {}
+        for path, reason in source.skipped:
+            by_reason.setdefault(reason, []).append(path)
+        for reason, paths in by_reason.items():
+            more = f" and {len(paths) - MAX_SKIPPED_SHOWN:,} more" * (len(paths) > MAX_SKIPPED_SHOWN)
+            self._context.log("info", f"Not loaded ({reason}): {', '.join(paths[:MAX_SKIPPED_SHOWN])}{more}.")
+
+    def add_dump(self, number: int, file: DataFile) -> None:
+        from importer.formats.sql.dump import split_dump  # Only dumps need the SQL kernels this early.
+
+        context, source = self._context, self._context.settings.mydumper
+        storage = open_storage(source.data_source_dir, source.confine_to)
+        folder = context.scratch / f"dump-{number}-{context.token}"
+        dump = split_dump(storage, file, context.settings, folder, self._is_wanted, context.check)
+        for database in dump.databases:
+            if target := self._router.route_database(database.name):
+                self._define(
+                    SchemaFile(file.path, TableName(database.name, ""), database.text), "database", target
+                )
+        for table in dump.tables:
+            schema = SchemaFile(file.path, table.name, table.text)
+            self._define(schema, "table", self._rename(table.name), table.time_zone)
+            self.inventory.parts.setdefault(self._rename(table.name), [])
+        for view in dump.views:
+            self._define(SchemaFile(file.path, view.name, view.text), "view", self._rename(view.name))
+        for rows in dump.rows:
+            if routed := self._router.route(rows.name):
+                own = file.model_copy(update={"constants": file.constants | routed.constants})
+                chunks = tuple(chunk.model_copy(update={"file": own}) for chunk in rows.chunks)
+                part = Part(file=own, size=sum(chunk.source_bytes for chunk in chunks), chunks=chunks)
+                self.inventory.parts.setdefault(routed.name, []).append(part)
+        self._report(file, dump)
+
+    def _report(self, file: DataFile, dump: "DumpContents") -> None:
+        log = self._context.log
+        for remark in dump.remarks:
+            log("warning", remark)
+        if dump.excluded:
+            log("info", f"{file.path}: Excluded by mydumper.filter: {', '.join(map(str, dump.excluded))}.")
+        if dump.not_run:
+            log("warning", f"{file.path}: Not run: {'; '.join(map(str, dump.not_run))}.")
+        if binlog := dump.binlog:
+            position = f"{binlog.file}:{binlog.position} " * bool(binlog.file) + binlog.gtid
+            log("info", f"{file.path}: The dump was taken at binlog position {position.strip()}.")
+
+    def _define(
+        self, schema: SchemaFile, kind: Kind, target: TableName | str, time_zone: str | None = None
+    ) -> None:
+        name = schema.name.database if kind == "database" else schema.name
+        definition, not_run = read_definition(schema.text, schema.path, kind, name, target, self._rename)
+        self.inventory.definitions.append(replace(definition, time_zone=time_zone or definition.time_zone))
+        for statement in not_run:
+            self._context.log("warning", statement)
+
+    def _is_wanted(self, name: TableName) -> bool:
+        return self._router.route(name) is not None
+
+    def _rename(self, name: TableName) -> TableName:
+        routed = self._router.route(name)
+        return routed.name if routed else name

@@ -1,0 +1,128 @@
+"""The steps of a job as a whole: plan, create the schema, finish.
+
+    plan -> [import mode] -> schema -> for each table: prepare -> scan -> its mode's steps -> finish
+
+The plan writes nothing to the target, so whatever it refuses leaves no trace there.
+"""
+
+from typing import Any, ClassVar
+
+from importer.errors import TargetError
+from importer.logical.orphans import find_orphans
+from importer.record import Record
+from importer.sources.storage import open_storage
+from importer.steps.inventory import Inventory, take_inventory
+from importer.steps.prepare import PrepareTable, requested_mode
+from importer.steps.records import JobPlan, TablePlan
+from importer.steps.resume import drop_markers
+from importer.steps.step import Context, Phase, Step
+from importer.target.definition import Definition
+from importer.target.describe import describe_table, read_create_table
+from importer.target.schema import create_schema, create_views
+from importer.target.session import Session, connect
+from importer.target.table import Table, TableName
+
+
+class PlanJob(Step[JobPlan]):
+    phase: ClassVar[Phase] = Phase.PLAN
+    result_type = JobPlan
+
+    def run(self, context: Context) -> JobPlan:
+        mode = requested_mode(context.settings)
+        connect(context.settings).close()  # Before a large dump is read in vain.
+        inventory = take_inventory(context)
+        steps: list[Step[Any]] = []
+        with connect(context.settings) as session:
+            absent = {name for name in inventory.parts if describe_table(session, name) is None}
+            _define_missing(context, inventory, absent)
+            as_defined = _read_definitions(session, inventory, absent) if mode == "check" else {}
+            if context.settings.tikv_importer.backend == "local":
+                from importer.steps.physical.prepare import check_cluster
+
+                steps += check_cluster(context, session, inventory.parts, absent)
+        if mode != "check":
+            views = tuple(each for each in inventory.definitions if each.kind == "view")
+            steps += [CreateSchema(definitions=tuple(inventory.definitions)), FinishJob(views=views)]
+        for number, (name, parts) in enumerate(inventory.parts.items()):
+            steps.append(
+                PrepareTable(
+                    table=number,
+                    name=name,
+                    parts=tuple(parts),
+                    is_new=name in absent,
+                    as_defined=as_defined.get(name),
+                )
+            )
+        context.add_tables(
+            [(name, sum(part.size for part in parts)) for name, parts in inventory.parts.items()]
+        )
+        context.add(*steps)
+        return JobPlan(tables=tuple(inventory.parts), files=inventory.files)
+
+
+def _define_missing(context: Context, inventory: Inventory, absent: set[TableName]) -> None:
+    """Propose a definition for each table that neither exists nor has one, and use it if asked to."""
+    defined = {definition.name for definition in inventory.definitions}
+    source, refusals = context.settings.mydumper, []
+    for name in sorted(absent - defined):
+        files = [part.file for part in inventory.parts[name]]
+        if any(file.format == "sql" for file in files):
+            refusals.append(f"{name} (for {files[0].path})")
+            continue
+        from importer.formats.proposal import propose_table
+
+        storage = open_storage(source.data_source_dir, source.confine_to)
+        sql = propose_table(context.settings, storage, name, files, context.check)
+        if source.create_missing_tables:
+            inventory.definitions.append(Definition(name, "table", sql, "the proposed definition"))
+            context.log("info", f"{name} is defined from the look of its data: {sql}")
+        else:
+            refusals.append(f"{name} (for {files[0].path}), for which the data suggests:\n{sql}\n")
+    if refusals:
+        raise TargetError(
+            f"There is no table and no schema file for {'; '.join(refusals)}",
+            fix="Create it, or add a file named database.table-schema.sql. To use a suggested definition, "
+            "set mydumper.create-missing-tables = true.",
+        )
+
+
+def _read_definitions(
+    session: Session, inventory: Inventory, absent: set[TableName]
+) -> dict[TableName, Table]:
+    """The tables as they would be if they were created."""
+    by_name = {definition.name: definition for definition in reversed(inventory.definitions)}
+    [(server_collation,)] = session.query("SELECT @@collation_server")
+    return {
+        name: read_create_table(by_name[name].sql, name, server_collation, is_tidb=session.server.is_tidb)
+        for name in absent
+    }
+
+
+class CreateSchema(Step[Record]):
+    phase: ClassVar[Phase] = Phase.SCHEMA
+
+    definitions: tuple[Definition, ...]
+
+    def run(self, context: Context) -> Record:
+        for remark in create_schema(context.settings, self.definitions, context.check):
+            context.log("warning" if "differ" in remark else "info", remark)
+        return Record()
+
+
+class FinishJob(Step[Record]):
+    phase: ClassVar[Phase] = Phase.FINISH
+
+    views: tuple[Definition, ...]
+
+    def run(self, context: Context) -> Record:
+        for remark in create_views(context.settings, self.views):
+            context.log("info", remark)
+        plans = context.results(TablePlan)
+        with connect(context.settings) as session:
+            # Tables load in any order, with foreign keys unchecked.
+            for plan in (plan for plan in plans if plan.parts):
+                for finding in find_orphans(session, plan.table.name, context.check):
+                    context.log("warning", finding)
+            for remark in drop_markers(session, context.job_key, plans):
+                context.log("warning", remark)
+        return Record()

@@ -1,0 +1,1 @@
+"""Logical mode: load -> verify -> analyze."""

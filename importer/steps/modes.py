@@ -1,0 +1,21 @@
+"""What differs between the modes. Each is imported on demand, as physical mode brings gRPC with it."""
+
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import Any, Protocol
+
+from importer.formats.batch import Chunk
+from importer.steps.records import Mode, TablePlan
+from importer.steps.step import Step
+
+
+class Recipe(Protocol):
+    def chunk_step(self, table: int, engine: int, part: int, chunk: Chunk) -> Step[Any]: ...
+
+    def closing_steps(self, plan: TablePlan, table: int) -> Sequence[Step[Any]]:
+        """Those that follow the table's chunks."""
+
+
+def recipe_for(mode: Mode) -> Recipe:
+    recipe: Recipe = resolve_name(f"importer.steps.{mode}.recipe")
+    return recipe

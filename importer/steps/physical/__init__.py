@@ -1,0 +1,1 @@
+"""Physical mode: encode -> sort -> split, scatter -> ingest -> rebase ids -> verify -> analyze."""

@@ -1,0 +1,64 @@
+"""A chunk to sorted runs of records and of index entries."""
+
+from typing import ClassVar
+
+from importer.physical.codec.checksum import ChecksumTaker
+from importer.physical.codec.defaults import Defaults
+from importer.physical.codec.encoder import Encoder
+from importer.physical.codec.table_info import TableInfo
+from importer.physical.engine.buffer import Sorter
+from importer.steps.physical.records import Encoded
+from importer.steps.physical.work import PhysicalWork
+from importer.steps.step import Context, Phase, Progress
+from importer.steps.table_work import ROW_BITS
+from importer.steps.typed_rows import ChunkStep, TypedRows
+from importer.values.ids import IdColumn
+
+
+class EncodeChunk(ChunkStep[Encoded]):
+    phase: ClassVar[Phase] = Phase.ENCODE
+    result_type = Encoded
+
+    def run(self, context: Context) -> Encoded:
+        work = PhysicalWork(context, self.table)
+        info, name = work.info, work.plan.table.name
+        encoder, checksum, sorter = Encoder(info, work.weights), ChecksumTaker(), Sorter()
+        defaults = Defaults(name, info, context.created_at, work.sort_key)
+        row_id = _row_id_column(info)
+        typed = TypedRows(
+            work, info.describe(name, hidden=True), stored_forms=True, slots=encoder.slots, row_id=row_id
+        )
+        with (
+            work.explaining_clashes(),
+            work.writer("records", self.engine, sorter) as records,
+            work.writer("entries", None, sorter) as entries,
+            work.writer("ledger", None, sorter) as ledger,
+        ):
+            for rows in typed.read(self):
+                defaults.fill(rows, work.rules(rows.batch))
+                origin = self.part << ROW_BITS | rows.batch.first_row
+                for stream, pairs in encoder.encode(rows):
+                    checksum.add(pairs)
+                    is_record = stream is encoder.streams[0]
+                    (records if is_record else entries).add(
+                        stream, pairs, origin, unique=bool(stream.unique_key)
+                    )
+                    if is_record and work.data_engines > 1:
+                        ledger.add(stream, pairs.without_values(), origin, unique=True)
+                done_bytes = self.chunk.source_bytes * typed.count // self.chunk.rows // 2
+                context.report(Progress(done_bytes=done_bytes, rows_read=typed.count))
+            return Encoded(
+                done=typed.outcome(),
+                records=records.finish(),
+                entries=entries.finish(),
+                ledger=ledger.finish(),
+                source_bytes=self.chunk.source_bytes,
+                checksum=checksum.result(),
+                greatest_row_id=typed.greatest[row_id] if row_id else 0,
+            )
+
+
+def _row_id_column(info: TableInfo) -> IdColumn | None:
+    if not info.has_row_id:
+        return None
+    return IdColumn(len(info.all_columns), 63 - info.shard_row_id_bits, info.shard_row_id_bits)

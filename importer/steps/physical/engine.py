@@ -1,0 +1,199 @@
+"""An engine's way from sorted runs into TiKV.
+
+    plan -> [merge x N -> plan]... -> look for duplicates x N -> split, scatter -> ingest x N -> close
+
+A table has data engines of records, and one engine of index entries. With one data engine, both take each
+stage together, so no pair is ingested before the whole table is known to be free of duplicates. With several,
+each goes as soon as it is encoded; the index entries follow, after a ledger of all record keys is searched.
+Nothing is durable but the runs and `commit_ts`: ingesting the same pairs again under it changes nothing.
+"""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, ClassVar, TypedDict
+
+from importer.physical.engine.buffer import Sorter
+from importer.physical.engine.merge import MAX_FAN_IN, MergedRuns
+from importer.physical.engine.ranges import KeyRange, Spill, cut_ranges, stack_layers
+from importer.physical.engine.runs import Run
+from importer.record import Record
+from importer.steps.physical.records import Encoded, Merged
+from importer.steps.physical.work import Content, PhysicalWork
+from importer.steps.step import Context, Phase, Progress, Result, Step, TableStep
+
+_SEARCH, _SPLIT, _INGEST, _CLOSE = range(40, 44)  # The stages below these are rounds of merging.
+_LATE = 50
+
+
+class _Engine(TypedDict):
+    table: int
+    engine: int | None
+    content: Content
+    is_late: bool
+
+
+class EngineStep(TableStep[Result]):
+    content: Content
+    is_late: bool  # It waits for the table's data engines.
+    stage: int = 0
+
+    @property
+    def rank(self) -> int:
+        return Phase.SORT * 100 + _LATE * self.is_late + self.stage
+
+    @property
+    def label(self) -> str:
+        return self.content
+
+    @property
+    def own(self) -> _Engine:
+        return _Engine(table=self.table, engine=self.engine, content=self.content, is_late=self.is_late)
+
+
+class RangeStep(EngineStep[Result]):
+    keys: KeyRange
+    group: int = 0
+
+    @property
+    def label(self) -> str:
+        return f"{self.content} {self.group} {self.keys.start.hex()}"
+
+
+class PlanEngine(EngineStep[Record]):
+    phase: ClassVar[Phase] = Phase.SORT
+
+    # After a round of merging:
+    unmerged: list[Run] = []
+    spent_files: set[str] = set()
+
+    def run(self, context: Context) -> Record:
+        chunks = context.results(Encoded, self.table, self.engine)
+        spills: list[Spill] = [getattr(chunk, self.content) for chunk in chunks]
+        runs = [run for spill in spills for run in spill.runs]
+        samples = sorted(key for spill in spills for key in spill.samples)
+        if self.stage:
+            merges = context.results(Merged, self.table, self.engine)
+            batch = _batch_name(self, self.stage - 1)
+            runs = self.unmerged + [run for merged in merges if merged.batch == batch for run in merged.runs]
+        context.add(*(self._merging(runs, samples) or self._uploading(runs, samples, self._share(chunks))))
+        for path in self.spent_files:
+            context.discard(Path(path))
+        return Record()
+
+    def _merging(self, runs: list[Run], samples: list[bytes]) -> list[Step[Any]]:
+        """Steps that bring the number of overlapping runs down, if one merge could not read them all."""
+        steps: list[Step[Any]] = []
+        unmerged: list[Run] = []
+        for unique in (True, False):
+            layers = stack_layers(run for run in runs if run.unique == unique)
+            groups = -(-len(layers) // MAX_FAN_IN)
+            if groups == 1:
+                unmerged += chain.from_iterable(layers)
+                continue
+            for group in range(groups):
+                ranges = cut_ranges(list(chain.from_iterable(layers[group::groups])), samples[group::groups])
+                steps += (
+                    MergeRange(**self.own, stage=self.stage + 1, keys=keys, group=2 * group + unique)
+                    for keys in ranges
+                    if keys.runs
+                )
+        if steps:
+            spent = {run.path for run in runs} - {run.path for run in unmerged}
+            steps.append(PlanEngine(**self.own, stage=self.stage + 2, unmerged=unmerged, spent_files=spent))
+        return steps
+
+    def _uploading(self, runs: list[Run], samples: list[bytes], source_bytes: int) -> Iterator[Step[Any]]:
+        ranges = list(cut_ranges(runs, samples))
+        for keys in ranges:
+            # Within a run the writer has looked, so runs that do not overlap are free of duplicates.
+            unique = [run for run in keys.runs if run.unique]
+            if len(stack_layers(unique)) > 1:
+                yield SearchRange(**self.own, keys=keys.model_copy(update={"runs": unique}))
+        if ranges and self.content != "ledger":
+            yield SplitRegions(**self.own, bounds=[*(keys.start for keys in ranges), ranges[-1].end])
+            yield from (
+                IngestRange(**self.own, keys=keys, source_bytes=source_bytes // len(ranges))
+                for keys in ranges
+            )
+            yield CloseEngine(**self.own)
+
+    def _share(self, chunks: list[Encoded]) -> int:
+        """The source bytes that ingesting this engine stands for. Encoding stood for half of them."""
+        share = 0
+        for chunk in chunks:
+            records, entries = (
+                sum(run.size for run in spill.runs) for spill in (chunk.records, chunk.entries)
+            )
+            own = records if self.content == "records" else entries
+            share += chunk.source_bytes * own // (2 * (records + entries))
+        return share
+
+
+def _batch_name(step: EngineStep[Any], stage: int) -> str:
+    return f"{step.content} {step.engine} {stage}"
+
+
+class MergeRange(RangeStep[Merged]):
+    phase: ClassVar[Phase] = Phase.SORT
+    result_type = Merged
+
+    def run(self, context: Context) -> Merged:
+        work = PhysicalWork(context, self.table)
+        with work.explaining_clashes(), work.writer(self.content, self.engine, Sorter()) as writer:
+            for window in MergedRuns(self.keys.runs).windows(self.keys.start, self.keys.end):
+                writer.add_sorted(*window, unique=self.keys.runs[0].unique)
+                context.check()
+            return Merged(batch=_batch_name(self, self.stage), runs=writer.finish().runs)
+
+
+class SearchRange(RangeStep[Record]):
+    phase: ClassVar[Phase] = Phase.SORT
+    stage: int = _SEARCH
+
+    def run(self, context: Context) -> Record:
+        with PhysicalWork(context, self.table).explaining_clashes():
+            for _ in MergedRuns(self.keys.runs).windows(self.keys.start, self.keys.end):
+                context.check()
+        return Record()
+
+
+class SplitRegions(EngineStep[Record]):
+    phase: ClassVar[Phase] = Phase.SPLIT
+    stage: int = _SPLIT
+
+    bounds: list[bytes]
+
+    def run(self, context: Context) -> Record:
+        work = PhysicalWork(context, self.table)
+        if len(self.bounds) > 2:  # What fits one region is not worth a split.
+            work.hold_cluster()
+            work.cluster.split_and_scatter(self.bounds, work.check_and_hold)
+        return Record()
+
+
+class IngestRange(RangeStep[Record]):
+    phase: ClassVar[Phase] = Phase.INGEST
+    stage: int = _INGEST
+
+    source_bytes: int
+
+    def run(self, context: Context) -> Record:
+        work = PhysicalWork(context, self.table)
+        commit_ts = work.physical.commit_ts[-1 if self.engine is None else self.engine]
+        work.hold_cluster()
+        source = MergedRuns(self.keys.runs)
+        work.cluster.ingest(
+            source, self.keys.start, self.keys.end, commit_ts, work.check_and_hold, lambda _: None
+        )
+        context.report(Progress(done_bytes=self.source_bytes))
+        return Record()
+
+
+class CloseEngine(EngineStep[Record]):
+    phase: ClassVar[Phase] = Phase.INGEST
+    stage: int = _CLOSE
+
+    def run(self, context: Context) -> Record:
+        context.discard(PhysicalWork(context, self.table).engine_folder(self.content, self.engine))
+        return Record()

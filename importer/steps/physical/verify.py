@@ -1,0 +1,98 @@
+"""After the last engine: move the id allocators, and make sure that the table holds what was encoded."""
+
+from typing import ClassVar
+
+from importer.errors import VerificationError
+from importer.physical.allocators import GreatestIds, IdKinds, rebase_ids
+from importer.physical.codec.checksum import Checksum
+from importer.physical.codec.table_info import TableInfo
+from importer.steps.closing import account_for, run_at_level
+from importer.steps.physical.records import Encoded, Rebased
+from importer.steps.physical.work import PhysicalWork
+from importer.steps.step import Context, Phase, Receipt, TableStep
+from importer.target.contents import server_id
+from importer.target.session import Session, SqlError
+from importer.values.ids import id_column
+
+_START_AGAIN = (
+    "Empty the table with TRUNCATE TABLE, keep other writers and DDL away from it, and import again."
+)
+
+
+class RebaseIds(TableStep[Rebased]):
+    phase: ClassVar[Phase] = Phase.REBASE
+    result_type = Rebased
+
+    def run(self, context: Context) -> Rebased:
+        work = PhysicalWork(context, self.table)
+        work.release_cluster()
+        info, table, chunks = work.info, work.plan.table, context.results(Encoded, self.table)
+        column = id_column(table)
+        kinds = IdKinds(
+            auto_increment=bool(column and not table.auto_random),
+            hidden_row_id=info.has_row_id,
+            separate_allocators=info.auto_id_cache == 1 and info.version >= 5,
+            auto_random_counter_bits=column.counter_bits if column and table.auto_random else 0,
+        )
+        greatest_id = max((chunk.done.greatest_id for chunk in chunks), default=0)
+        row_id = max((chunk.greatest_row_id for chunk in chunks), default=0)
+        greatest = GreatestIds(auto_increment=greatest_id, auto_random=greatest_id, row_id=row_id)
+        with work.connect() as session:
+            return Rebased(
+                next_id=rebase_ids(session, table.name, kinds, greatest, is_new_table=work.plan.is_new)
+            )
+
+
+class VerifyPairs(TableStep[Receipt]):
+    phase: ClassVar[Phase] = Phase.VERIFY
+    result_type = Receipt
+
+    def run(self, context: Context) -> Receipt:
+        work, levels = PhysicalWork(context, self.table), context.settings.post_restore
+        chunks = context.results(Encoded, self.table)
+        expected = sum((chunk.checksum for chunk in chunks), Checksum())
+        with work.connect() as session:
+            _require_same_table(work, session)
+            is_equal = run_at_level(
+                context, levels.checksum, lambda: _compare_checksum(work, session, expected)
+            )
+            run_at_level(context, levels.check_table, lambda: _check_table(work, session))
+        records = sum(run.count for chunk in chunks for run in chunk.records.runs)
+        receipt = account_for(work, [chunk.done for chunk in chunks], records)
+        [rebased] = context.results(Rebased, self.table)
+        return receipt.model_copy(
+            update={"checksum": str(expected.crc) * is_equal, "next_id": rebased.next_id}
+        )
+
+
+def _require_same_table(work: PhysicalWork, session: Session) -> None:
+    """TiKV takes pairs for a table that has been truncated or altered just as readily."""
+    name = work.plan.table.name
+    if server_id(session, name) == work.info.id:
+        now = TableInfo.model_validate_json(work.cluster.table_info(work.info.id))
+        if now.structure == work.info.structure:
+            return
+    problem = "The table was dropped, truncated or altered during the import."
+    raise VerificationError(problem, at=str(name), fix=_START_AGAIN)
+
+
+def _compare_checksum(work: PhysicalWork, session: Session, expected: Checksum) -> None:
+    name = work.plan.table.name
+    with work.cluster.hold_gc(work.hold_id):
+        [(_, _, crc, pairs, size)] = session.query_while(
+            work.context.check, f"ADMIN CHECKSUM TABLE {name.sql}"
+        )
+    found = Checksum(crc=int(crc) % 2**64, pairs=pairs, size=size)
+    if found != expected:
+        problem = f"The table's checksum is {found}, but that of the imported rows is {expected}."
+        raise VerificationError(problem, at=str(name), fix=_START_AGAIN)
+
+
+def _check_table(work: PhysicalWork, session: Session) -> None:
+    name = work.plan.table.name
+    try:
+        session.query_while(work.context.check, f"ADMIN CHECK TABLE {name.sql}")
+    except SqlError as error:
+        raise VerificationError(
+            f"ADMIN CHECK TABLE failed: {error.problem}", at=str(name), fix=_START_AGAIN
+        ) from None

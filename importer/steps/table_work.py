@@ -1,0 +1,116 @@
+"""What a step needs to work on one table: its plan, its files and a session."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import accumulate
+
+from importer.config import Settings
+from importer.errors import SourceError
+from importer.formats.batch import BATCH_BYTES, Batch, Chunk, Reading
+from importer.formats.readers import open_reader, read_file
+from importer.physical.codec.weights import Weights
+from importer.sources.storage import open_storage
+from importer.steps.records import Scanned, TablePlan
+from importer.steps.step import Context
+from importer.target.collation import sort_keys
+from importer.target.session import Session, connect
+from importer.values.rules import CastRules
+
+MIB = 2**20
+# (least, most, chunks to aim for). A logical chunk is smaller, as the server takes far longer over it.
+_CHUNK_BYTES = {
+    "logical": (1 * MIB, 32 * MIB, 64),
+    "physical": (4 * MIB, 64 * MIB, 16),
+    "check": (4 * MIB, 64 * MIB, 16),
+}
+_USUAL_COMPRESSION = 3
+ROW_BITS = 40  # An origin is a part's number, then the row's number within it.
+MAX_CACHED_WEIGHTS = 16
+
+_weights: dict[tuple[str, str], Weights] = {}  # By job and collation, so that a job's steps learn them once.
+
+
+class TableWork:
+    def __init__(self, context: Context, table: int) -> None:
+        self.context, self.number = context, table
+        [self.plan] = context.results(TablePlan, table)
+        self.folder = context.scratch / f"table-{table}"
+
+    @cached_property
+    def reading(self) -> Reading:
+        context, source = self.context, self.context.settings.mydumper
+        least, most, chunks = _CHUNK_BYTES[self.plan.mode]
+        size = sum(
+            part.size * (_USUAL_COMPRESSION if part.file.compression else 1) for part in self.plan.parts
+        )
+        chunk_bytes = source.max_region_size or min(max(least, size // chunks), most)
+        return Reading(
+            context.settings,
+            open_storage(source.data_source_dir, source.confine_to),
+            self.plan.table,
+            self.folder / f"pieces-{context.token}",
+            chunk_bytes,
+            min(chunk_bytes, BATCH_BYTES),
+            remark=lambda message: context.log("warning", message),
+            check=context.check,
+        )
+
+    def connect(self, batch: Batch | None = None) -> Session:
+        """A session that reads values as `rules` does."""
+        rules = (batch.time_zone, batch.sql_mode) if batch else (None, None)
+        now = self.context.created_at.replace(microsecond=0)
+        return connect(self.context.settings, time_zone=rules[0], sql_mode=rules[1], now=now)
+
+    def rules(self, batch: Batch) -> CastRules:
+        csv, plan = self.context.settings.mydumper.csv, self.plan
+        sql_mode, time_zone = batch.sql_mode or plan.sql_mode, batch.time_zone or plan.time_zone
+        return CastRules.of(sql_mode, time_zone, csv.date_order, csv.decimal_mark, batch.localized)
+
+    def sort_key(self, collation: str, text: bytes) -> bytes:
+        return _ask_weights(self.context.settings, collation, [text])[0]
+
+    def weights(self, collation: str) -> Weights:
+        key = self.context.job_key, collation
+        if (weights := _weights.get(key)) is None:
+            if len(_weights) >= MAX_CACHED_WEIGHTS:
+                _weights.clear()
+            weights = _weights[key] = Weights(collation, partial(_ask_weights, self.context.settings))
+        return weights
+
+    def read_chunk(self, chunk: Chunk) -> Iterator[Batch]:
+        rows = 0
+        for batch in open_reader(self.reading, chunk.file).read(chunk):
+            rows += batch.count
+            yield batch
+        if rows != chunk.rows:
+            problem = f"The file changed during the import: {chunk.rows:,} rows have become {rows:,}."
+            raise SourceError(
+                problem, at=chunk.file.path, fix="Empty the table, and import a file that is complete."
+            )
+
+    def read_part(self, number: int) -> Iterator[Batch]:
+        """Read a file again from its start, for the rare steps that need more than a chunk."""
+        part = self.plan.parts[number]
+        if part.chunks is None:
+            yield from read_file(replace(self.reading, remark=lambda _: None), part.file)
+        for chunk in part.chunks or ():
+            yield from self.read_chunk(chunk)
+
+    def rows_before(self, part: int) -> int:
+        """Raises NotYet until the table's files are scanned."""
+        return self._first_rows[part]
+
+    @property
+    def rows_scanned(self) -> int:
+        return self._first_rows[-1]
+
+    @cached_property
+    def _first_rows(self) -> list[int]:
+        scans = sorted(self.context.results(Scanned, self.number), key=lambda scan: scan.part)
+        return [0, *accumulate(scan.rows for scan in scans)]
+
+
+def _ask_weights(settings: Settings, collation: str, texts: Sequence[bytes]) -> list[bytes]:
+    with connect(settings) as session:
+        return sort_keys(session, collation, texts)

@@ -1,0 +1,29 @@
+"""Questions about what a table on the target holds."""
+
+import math
+
+from importer.target.session import Session
+from importer.target.table import Table, TableName, quote_name
+
+
+def has_rows(session: Session, name: TableName) -> bool:
+    # The hint keeps TiDB off the indexes, which an interrupted physical import leaves empty.
+    hint = " USE INDEX()" if session.server.is_tidb else ""
+    return bool(session.query(f"SELECT 1 FROM {name.sql}{hint} LIMIT 1"))
+
+
+def server_id(session: Session, name: TableName) -> int:
+    """TiDB's id for a table, which TRUNCATE changes too. 0 on other servers, or if it is gone."""
+    if not session.server.is_tidb:
+        return 0
+    query = "SELECT TIDB_TABLE_ID FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"
+    return next((int(found) for (found,) in session.query(query, *name)), 0)
+
+
+def greatest_id(session: Session, table: Table, position: int, counter_bits: int) -> int:
+    if not has_rows(session, table.name):
+        return 0
+    column = quote_name(table.columns[position].name)
+    counter = column if counter_bits == 64 else f"{column} & {2**counter_bits - 1}"
+    [(greatest,)] = session.query(f"SELECT MAX({counter}) FROM {table.name.sql} WHERE {column} > 0")
+    return math.ceil(greatest or 0)
