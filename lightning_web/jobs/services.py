@@ -83,6 +83,13 @@ def resume_job(job: ImportJob, *, by: User) -> ImportJob:
 
 def save_connection(connection: Connection, *, password: str | None) -> Connection:
     """Save a new or edited connection. A password of None keeps the stored one."""
+    apply_password(connection, password)
+    connection.save()
+    return connection
+
+
+def apply_password(connection: Connection, password: str | None) -> None:
+    """Ready an edited connection for saving or testing. The stored password goes to no new destination."""
     stored = Connection.objects.filter(pk=connection.pk).first()
     if password is not None:
         connection.set_password(password)
@@ -92,8 +99,6 @@ def save_connection(connection: Connection, *, password: str | None) -> Connecti
         and any(getattr(stored, f) != getattr(connection, f) for f in _DESTINATION)
     ):
         raise ValidationError({"password": "Enter the password again to change the host, the port or TLS."})
-    connection.save()
-    return connection
 
 
 def check_connection(connection: Connection) -> str:
