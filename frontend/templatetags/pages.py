@@ -1,0 +1,89 @@
+"""How states, numbers, times and links are written in the pages."""
+
+from datetime import datetime
+from urllib.parse import urlencode
+
+from django import template
+from django.core.paginator import Page
+from django.db.models import Model
+from django.forms import BoundField
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.html import format_html
+
+from lightning_web.jobs import wording
+from lightning_web.jobs.models import ImportJob, JobState
+
+register = template.Library()
+register.filter("count", wording.count)
+register.filter("duration", wording.duration)
+
+_SIZE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
+_AGE_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+_TONES = {
+    JobState.QUEUED: "idle",
+    JobState.RUNNING: "busy",
+    JobState.PAUSED: "warn",
+    JobState.SUCCEEDED: "good",
+    JobState.SUCCEEDED_WITH_REJECTS: "warn",
+    JobState.FAILED: "bad",
+    JobState.CANCELLED: "idle",
+}
+
+
+@register.filter
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+@register.filter
+def size(size_bytes: float) -> str:
+    power = max(0, int(size_bytes).bit_length() - 1) // 10
+    return f"{size_bytes / 1024**power:,.{1 if power else 0}f} {_SIZE_UNITS[power]}"
+
+
+@register.filter
+def exact(moment: datetime) -> str:
+    return f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}"
+
+
+@register.filter
+def ago(moment: datetime) -> str:
+    """A relative time, with the exact one as its tooltip."""
+    age_s = (timezone.now() - moment).total_seconds()
+    ages = (f"{age_s // unit_s:.0f} {unit} ago" for unit, unit_s in _AGE_UNITS if age_s >= unit_s)
+    html = '<time datetime="{}" title="{}">{}</time>'
+    return format_html(html, moment.isoformat(timespec="seconds"), exact(moment), next(ages, "just now"))
+
+
+@register.filter
+def tone(job: ImportJob) -> str:
+    """The name of a state's colour, in the style sheet and among the icons."""
+    return "warn" if job.is_stalled else _TONES[JobState(job.state)]
+
+
+@register.filter
+def state_word(job: ImportJob) -> str:
+    if job.is_stalled:
+        return "Stalled"
+    return "Checked" if job.check_only and job.has_succeeded else job.get_state_display()
+
+
+@register.simple_tag
+def link_with(request: HttpRequest, *names_and_values: object) -> str:
+    """The current page with some parameters changed. An empty value removes one."""
+    query = request.GET.dict() | dict(zip(names_and_values[::2], names_and_values[1::2], strict=True))
+    return f"{request.path}?{urlencode({name: value for name, value in query.items() if value})}".rstrip("?")
+
+
+@register.inclusion_tag("parts/pager.html")
+def pager(request: HttpRequest, page: "Page[Model]", parameter: str, anchor: str) -> dict[str, object]:
+    steps = [("First", 1), ("Previous", page.number - 1)] if page.has_previous() else []
+    steps += [("Next", page.number + 1), ("Last", page.paginator.num_pages)] if page.has_next() else []
+    links = [(label, link_with(request, parameter, target)) for label, target in steps]
+    return {"page": page, "links": links, "anchor": anchor}
+
+
+@register.inclusion_tag("parts/field.html")
+def field(bound: BoundField) -> dict[str, object]:
+    return {"field": bound}

@@ -1,0 +1,44 @@
+"""Signing in, and a user's own password and API tokens."""
+
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.forms import PasswordChangeForm
+from django.contrib.auth.models import User
+from django.contrib.auth.views import LoginView
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+
+from frontend.http import PageRequest, page_of, posted
+from frontend.views.deleting import confirm_deletion
+from lightning_web.jobs.models import Token
+
+sign_in = LoginView.as_view(
+    template_name="account/sign_in.html", extra_context={"has_users": User.objects.exists}
+)
+
+
+@sensitive_post_parameters()
+def change_password(request: PageRequest) -> HttpResponse:
+    form = PasswordChangeForm(request.user, posted(request))
+    form.fields["new_password1"].help_text = "At least 8 characters, and not a common password."
+    form.fields["new_password2"].help_text = ""
+    if form.is_valid():
+        update_session_auth_hash(request, form.save())
+        messages.success(request, "Your password is changed, and your other sessions are signed out.")
+        return redirect("jobs")
+    return render(request, "account/password.html", {"form": form})
+
+
+@never_cache
+def token_list(request: PageRequest) -> HttpResponse:
+    """A new token is in the reply to the POST and nowhere else, not even in the session."""
+    secret = Token.issue(request.user) if request.method == "POST" else None
+    page = page_of(request, request.user.tokens.order_by("-id"))
+    return render(request, "account/tokens.html", {"page": page, "secret": secret})
+
+
+def delete_token(request: PageRequest, pk: int) -> HttpResponse:
+    token = get_object_or_404(request.user.tokens, pk=pk)
+    return confirm_deletion(request, token, "token", "Programs that use it are refused from then on.")

@@ -1,0 +1,105 @@
+"""The administrators' pages: connections, storages and users."""
+
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.db.models import Count
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.debug import sensitive_post_parameters
+
+from frontend.forms.registry import ConnectionForm, StorageForm, UserForm
+from frontend.http import PageRequest, administrators_only, page_of, posted
+from frontend.views.deleting import confirm_deletion
+from importer.errors import ImporterError
+from lightning_web.jobs import services
+from lightning_web.jobs.models import Connection, ImportJob, Storage
+
+_JOBS_REMAIN = "Its jobs remain, but only administrators will see them."
+
+
+@administrators_only
+def connection_list(request: PageRequest) -> HttpResponse:
+    page = page_of(request, Connection.objects.prefetch_related("users"))
+    return render(request, "registry/connections.html", {"page": page})
+
+
+@sensitive_post_parameters()
+@administrators_only
+def edit_connection(request: PageRequest, pk: int | None = None) -> HttpResponse:
+    connection = Connection() if pk is None else get_object_or_404(Connection, pk=pk)
+    context: dict[str, object] = {"title": connection.name or "New connection"}
+    context["form"] = form = ConnectionForm(posted(request), connection)
+    if "test" in request.POST:
+        context |= _test(form)
+        if request.htmx:
+            return render(request, "registry/_test.html", context)
+    elif form.store():
+        messages.success(request, f"Saved the connection {connection}.")
+        return redirect("connections" if pk or ImportJob.objects.exists() else "new-import")
+    return render(request, "registry/connection.html", context)
+
+
+def _test(form: ConnectionForm) -> dict[str, object]:
+    """Try the connection as the form has it, and save nothing."""
+    form.fields["name"].required = False
+    if form.is_valid():
+        try:
+            services.apply_password(form.instance, form.new_password)
+            return {"version": services.check_connection(form.instance)}
+        except ValidationError as error:
+            form.add_error(None, error)
+        except ImporterError as error:
+            return {"refusal": error}
+    return {}
+
+
+@administrators_only
+def delete_connection(request: PageRequest, pk: int) -> HttpResponse:
+    consequence = f"Its stored password and its grants go with it; the database is untouched. {_JOBS_REMAIN}"
+    return confirm_deletion(request, get_object_or_404(Connection, pk=pk), "connection", consequence)
+
+
+@administrators_only
+def storage_list(request: PageRequest) -> HttpResponse:
+    page = page_of(request, Storage.objects.prefetch_related("users"))
+    return render(request, "registry/storages.html", {"page": page})
+
+
+@sensitive_post_parameters()
+@administrators_only
+def edit_storage(request: PageRequest, pk: int | None = None) -> HttpResponse:
+    storage = Storage() if pk is None else get_object_or_404(Storage, pk=pk)
+    title = storage.name or "New storage"
+    form = StorageForm(posted(request), storage)
+    if form.store():
+        messages.success(request, f"Saved the storage {storage}.")
+        return redirect("storages")
+    return render(request, "registry/storage.html", {"form": form, "title": title})
+
+
+@administrators_only
+def delete_storage(request: PageRequest, pk: int) -> HttpResponse:
+    consequence = f"Its stored credentials and its grants go with it; the files are untouched. {_JOBS_REMAIN}"
+    return confirm_deletion(request, get_object_or_404(Storage, pk=pk), "storage", consequence)
+
+
+@administrators_only
+def user_list(request: PageRequest) -> HttpResponse:
+    users = User.objects.annotate(token_count=Count("tokens")).prefetch_related("connections", "storages")
+    return render(request, "registry/users.html", {"page": page_of(request, users.order_by("username"))})
+
+
+@sensitive_post_parameters()
+@administrators_only
+def edit_user(request: PageRequest, pk: int | None = None) -> HttpResponse:
+    user = User() if pk is None else get_object_or_404(User, pk=pk)
+    title = user.username or "New user"
+    form = UserForm(posted(request), user, editor=request.user)
+    if form.store():
+        if user == request.user:
+            update_session_auth_hash(request, user)
+        messages.success(request, f"Saved the user {user}.")
+        return redirect("users")
+    return render(request, "registry/user.html", {"form": form, "title": title})
