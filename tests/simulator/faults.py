@@ -16,6 +16,7 @@ KINDS = (
     "lagging_pd",  # After a change, PD shows old epochs, a gap or no leader for a few calls.
     "pd_leader_move",
     "partial_scatter",
+    "lost_commit_reply",  # A SQL transaction commits, and its connection closes.
 )
 
 

@@ -81,6 +81,9 @@ class Backend:
         reply = self.run(sql)
         return [list(_cells(packet)) for packet in reply[_read_length(reply[0], 0)[0] + 2 : -1]]
 
+    def ok(self, affected_rows):
+        return [struct.pack("<BBQBHH", OK, 0xFE, affected_rows, 0, self.status, 0)]
+
     @property
     def reads_backslashes(self):
         return not self.status & NO_BACKSLASH_ESCAPES

@@ -47,7 +47,8 @@ def type_text(column):
     kind, field_type = c.kind_of(column), column["type"]
     length, decimal, arguments = field_type["Flen"], field_type["Decimal"], ""
     if kind in ("enum", "set"):
-        arguments = ",".join(map(quote_text, field_type["Elems"]))
+        # TiDB does not double a member's backslashes, as it does a default's.
+        arguments = ",".join(quote_text(each).replace("\\\\", "\\") for each in field_type["Elems"])
     elif kind == "decimal" or (kind in ("float", "double") and decimal >= 0):
         arguments = f"{length},{decimal}"
     elif kind in c.TIMES:

@@ -8,6 +8,7 @@ from .ddl import find_index
 from .recordings import replies, sort_key
 from .tokens import SqlError, Tokens, literal, quote, scan
 
+DUPLICATE = 1062
 INSERT_HEAD_TOKENS = 2100  # Enough for the names of the widest table.
 WEIGHT = re.compile(
     r"HEX\(WEIGHT_STRING\(CONVERT\(_utf8mb4 x'([0-9a-f]*)' USING (\w+)\) COLLATE `?(\w+)`?\)\)", re.IGNORECASE
@@ -21,6 +22,7 @@ class Session:
         self.simulator, self.backend = simulator, backend
         self.cluster, self.catalog, self.mirror = simulator.cluster, simulator.catalog, simulator.mirror
         self.variables = dict(simulator.variables)
+        self.is_optimistic, self.late_duplicate = False, None
 
     def split(self, sql):
         return [str(part) for part in Tokens(scan(sql, self.backend.reads_backslashes)).split(";")]
@@ -102,15 +104,45 @@ class Session:
             raise SqlError(1105, "insert, update and replace statements for _tidb_rowid are not supported")
         admin.check_automatic_ids(self, table, names)
         self.mirror.refresh(table)
-        reply = self.backend.run(sql)
+        reply = self.run_insert(sql)
         if names == ["_tidb_rowid"] and ignores:
             admin.pass_row_id(self, table, int(re.search(r"(\d+)\W*$", sql)[1]))
         else:
             table.has_sql_rows = True
         return reply
 
-    def begin(self, _):
+    def run_insert(self, sql):
+        """An optimistic transaction learns of a duplicate only when it commits."""
+        try:
+            return self.backend.run(sql)
+        except SqlError as error:
+            checks_now = not self.is_optimistic or self.variables["tidb_constraint_check_in_place"] == "ON"
+            if checks_now or error.args[0] != DUPLICATE:
+                raise
+            self.late_duplicate = self.late_duplicate or error
+        [reply] = self.backend.run(re.sub("(?i)INSERT", "INSERT IGNORE", sql, count=1))
+        records = re.search(rb"Records: (\d+)", reply)
+        return self.backend.ok(int(records[1]) if records else 1)
+
+    def begin(self, tokens):
+        mode = tokens.accept("OPTIMISTIC", "PESSIMISTIC") or self.variables["tidb_txn_mode"].upper()
+        self.is_optimistic = mode == "OPTIMISTIC"
         return "BEGIN"
+
+    def commit(self, _):
+        duplicate, self.late_duplicate, self.is_optimistic = self.late_duplicate, None, False
+        reply = self.backend.run("ROLLBACK" if duplicate else "COMMIT")
+        if duplicate:
+            raise duplicate
+        with self.cluster.lock:
+            if self.cluster.faults.strikes("lost_commit_reply"):
+                raise ConnectionError("the reply to COMMIT is lost")
+        return reply
+
+    def roll_back(self, tokens):
+        if not tokens:
+            self.is_optimistic, self.late_duplicate = False, None
+        return self.forward(tokens)
 
     def set_variables(self, tokens):
         if tokens.peek().key in ("NAMES", "TRANSACTION", "PASSWORD"):
@@ -160,6 +192,9 @@ def _weight(match):
 
 HANDLERS = {
     "BEGIN": Session.begin,
+    "START TRANSACTION": Session.begin,
+    "COMMIT": Session.commit,
+    "ROLLBACK": Session.roll_back,
     "SET": Session.set_variables,
     "SHOW VARIABLES": Session.show_variables,
     "SHOW SESSION VARIABLES": Session.show_variables,
