@@ -1,6 +1,5 @@
 """Lightning's flags, with one dash or two, and the settings that they and the file add up to."""
 
-import argparse
 import os
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
@@ -21,7 +20,14 @@ class Flag(NamedTuple):
     help: str
 
 
+_USAGE = """usage: lightning-import [-config FILE] [-d SOURCE] [flags]
+
+Import files into TiDB. To resume, run the same command again.
+Flags take one dash or two, and beat the file. -V prints the version.
+"""
 FLAGS = (
+    Flag("config", "config", "FILE", "settings in Lightning's TOML"),
+    Flag("c", "config", "FILE", "the same"),
     Flag("d", "mydumper.data-source-dir", "SOURCE", "the folder, file or storage URI to import"),
     Flag("f", "mydumper.filter", "RULE", "import only these tables, such as 'shop.*'; may be repeated"),
     Flag("backend", "tikv-importer.backend", "MODE", "tidb (logical, the default) or local (physical)"),
@@ -46,8 +52,6 @@ FLAGS = (
     Flag("redact-info-log", "security.redact-info-log", "", "keep row values out of the log"),
 )
 _UNBUILT = ("server-mode", "status-addr")
-_CONFIG = ("config", "c")
-_OTHER_SWITCHES = ("h", "help", "V", "version")
 _BOOLEANS = dict.fromkeys(["1", "t", "true"], True) | dict.fromkeys(["0", "f", "false"], False)
 # Another process may have to use these, from another folder, to end a killed job's import mode.
 _PATHS = (
@@ -62,12 +66,10 @@ _PATHS = (
 
 def read_settings(arguments: Sequence[str]) -> Settings:
     """Flags beat the file. Exits after printing the help or the version."""
-    options = vars(_parser().parse_args(list(_spelled_out(arguments))))
-    if options.pop("version", False):
-        from importlib.metadata import version
-
-        print("lightning-import", version("lightning-web"))
-        raise SystemExit
+    given = list(_parse(arguments))
+    options: Document = dict(given)
+    if rules := [value for key, value in given if key == "mydumper.filter"]:
+        options["mydumper.filter"] = rules
     document = _read_file(Path(options.pop("config"))) if "config" in options else {}
     stated = build_settings(overlay(document, nest(options)))
     if not stated.mydumper.data_source_dir:
@@ -76,33 +78,8 @@ def read_settings(arguments: Sequence[str]) -> Settings:
     return _with_absolute_paths(stated.document())
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        "lightning-import",
-        usage="%(prog)s [-config FILE] [-d SOURCE] [flags]",
-        description="Import files into TiDB. To resume, run it again. Flags take one dash or two.",
-        argument_default=argparse.SUPPRESS,
-        add_help=False,
-    )
-    parser.add_argument("-config", "-c", metavar="FILE", help="settings in Lightning's TOML")
-    for flag in FLAGS:
-        parser.add_argument(
-            f"-{flag.name}",
-            dest=flag.key,
-            action="append" if flag.name == "f" else "store",
-            type=str if flag.value else lambda word: _BOOLEANS[word.lower()],
-            nargs=None if flag.value else "?",
-            metavar=flag.value or "BOOL",
-            help=flag.help,
-        )
-    parser.add_argument("-version", "-V", action="store_true", help="print the version")
-    parser.add_argument("-help", "-h", action="help", help="print this text")
-    return parser
-
-
-def _spelled_out(arguments: Sequence[str]) -> Iterator[str]:
-    """Go's flag syntax as "-name=value", so that argparse neither guesses a name nor echoes a password."""
-    takes_value = {flag.name: bool(flag.value) for flag in FLAGS} | dict.fromkeys(_CONFIG, True)
+def _parse(arguments: Sequence[str]) -> Iterator[tuple[str, str | bool]]:
+    """Go's flag syntax. argparse would guess at names, refuse values with a dash, and echo passwords."""
     pending = list(reversed(arguments))
     while pending:
         word = pending.pop()
@@ -110,28 +87,39 @@ def _spelled_out(arguments: Sequence[str]) -> Iterator[str]:
             position = len(arguments) - len(pending)
             raise UsageError(f"Argument {position} belongs to no flag.", fix="Pass the source as -d FOLDER.")
         name, equals, value = word.lstrip("-").partition("=")
-        if name in _OTHER_SWITCHES:
-            yield f"-{name}"
-            continue
-        _check_known(name, list(takes_value))
-        if not equals and pending and (takes_value[name] or pending[-1].lower() in _BOOLEANS):
+        _exit_if_informative(name)
+        flag = _find(name)
+        if not equals and pending and (flag.value or pending[-1].lower() in _BOOLEANS):
             value = pending.pop()
+        elif not equals and flag.value:
+            raise UsageError("This flag needs a value.", at=f"-{name}")
         elif not equals:
-            if takes_value[name]:
-                raise UsageError("This flag needs a value.", at=f"-{name}")
             value = "true"
-        if not takes_value[name] and value.lower() not in _BOOLEANS:
+        if not flag.value and value.lower() not in _BOOLEANS:
             raise UsageError("The value must be true or false.", at=f"-{name}")
-        yield f"-{name}={value}"
+        yield flag.key, value if flag.value else _BOOLEANS[value.lower()]
 
 
-def _check_known(name: str, known: list[str]) -> None:
+def _find(name: str) -> Flag:
     if name in _UNBUILT:
         fix = "To submit jobs over HTTP, run `lightning-web serve`."
         raise UnsupportedError("This flag is not supported yet.", at=f"-{name}", fix=fix)
+    known = {flag.name: flag for flag in FLAGS}
     if name not in known:
         fix = "".join(f"Did you mean -{close}?" for close in get_close_matches(name, known, n=1))
         raise UsageError("There is no such flag.", at=f"-{name}", fix=fix or "-h lists the flags.")
+    return known[name]
+
+
+def _exit_if_informative(name: str) -> None:
+    if name in ("h", "help"):
+        print(_USAGE, *(f"  -{f'{flag.name} {flag.value}':24}{flag.help}" for flag in FLAGS), sep="\n")
+        raise SystemExit
+    if name in ("V", "version"):
+        from importlib.metadata import version
+
+        print("lightning-import", version("lightning-web"))
+        raise SystemExit
 
 
 def _read_file(path: Path) -> Document:

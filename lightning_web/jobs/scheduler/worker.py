@@ -210,6 +210,7 @@ class Worker:
         if self._idle_waits[lease.step_id] >= MAX_IDLE_WAITS:
             problem = f"A {lease.kind} step waits for results that no earlier step will give."
             lifecycle.fail(ledger.job_id, Failure(CRASH, "", problem, "Please report this."))
+            ledger.state = JobState.FAILED
 
     def _fail(self, job: ImportJob, error: Exception, lease: Lease | None = None) -> None:
         if not isinstance(error, ImporterError):
