@@ -140,7 +140,7 @@ class UserForm(RegistryForm):
         labels = {"is_staff": "Administrator", "is_active": "May sign in"}
         help_texts = {
             "username": "",
-            "is_staff": "Sees every job, reads the server's folders, and manages connections, storages and users.",
+            "is_staff": "Sees every job, reads the server's folders, and manages users and grants.",
             "is_active": "Turning this off also stops the user's API tokens.",
         }
 

@@ -1,0 +1,42 @@
+import pytest
+from django.contrib.auth.models import User
+
+from lightning_web.jobs import services
+from lightning_web.jobs.models import Connection, Storage
+from tests.frontend.support import TARGET_PASSWORD, signed_in
+
+
+@pytest.fixture
+def admin(db):
+    return signed_in(User.objects.create_user("admin", is_staff=True))
+
+
+@pytest.fixture
+def stranger(db):
+    return signed_in(User.objects.create_user("stranger"))
+
+
+@pytest.fixture
+def connection(db):
+    return services.save_connection(Connection(name="staging", host="127.0.0.1"), password=TARGET_PASSWORD)
+
+
+@pytest.fixture
+def storage(db, tmp_path):
+    (tmp_path / "shop").mkdir()
+    return services.save_storage(Storage(name="dumps"), uri=str(tmp_path))
+
+
+@pytest.fixture
+def operator(connection, storage):
+    user = User.objects.create_user("operator")
+    user.connections.add(connection)
+    user.storages.add(storage)
+    return signed_in(user)
+
+
+@pytest.fixture
+def job(operator, connection, storage):
+    return services.submit_job(
+        operator.user, connection=connection, storage=storage, path="shop", name="Shop"
+    )

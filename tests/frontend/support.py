@@ -1,0 +1,51 @@
+import html
+import re
+from datetime import timedelta
+
+from django.test import Client
+from django.utils import timezone
+
+from importer.steps.step import Phase
+from lightning_web.jobs.models import Checkpoint, ImportJob, TableImport
+
+TARGET_PASSWORD = "s3cret-of-the-target"
+HTMX = {"HX-Request": "true"}
+
+
+def signed_in(user):
+    client = Client()
+    client.force_login(user)
+    client.user = user
+    return client
+
+
+def text_of(response):
+    """What a reader sees, on one line."""
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
+
+
+def errors_of(response):
+    """Each field's error, as it is shown beside the field."""
+    found = re.findall(r'<p class="error" id="id_(\w+)_error">(.*?)</p>', response.text, re.DOTALL)
+    return {name: html.unescape(message) for name, message in found}
+
+
+def update(job, **changes):
+    ImportJob.objects.filter(pk=job.pk).update(**changes)
+    job.refresh_from_db()
+
+
+def add_tables(job, count, phase=Phase.LOAD, **attributes):
+    """Tables with one step each, which began 5 s ago. It took 3 s if the table is settled."""
+    first, began = job.tables.count(), timezone.now() - timedelta(seconds=5)
+    ended = attributes.get("settled_at") and began + timedelta(seconds=3)
+    positions = range(first, first + count)
+    attributes = {"database": "shop", "source_bytes": 1000} | attributes
+    TableImport.objects.bulk_create(
+        TableImport(job=job, position=n, table=f"t{n}", **attributes) for n in positions
+    )
+    Checkpoint.objects.bulk_create(
+        Checkpoint(job=job, identity_hash=n, phase=phase, table_index=n, started_at=began, finished_at=ended)
+        for n in positions
+    )
+    update(job, table_count=first + count)

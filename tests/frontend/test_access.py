@@ -1,0 +1,101 @@
+"""Walks every URL, so that a new page is covered as soon as it exists."""
+
+import re
+
+import pytest
+from django.contrib.auth.models import User
+from django.test import Client
+from django.urls import reverse
+from django.utils import timezone
+
+from frontend.urls import urlpatterns
+from lightning_web.jobs import lifecycle, services
+from lightning_web.jobs.failure import Failure
+from lightning_web.jobs.models import Connection, ImportConfig, ImportJob, Storage, Token
+from tests.frontend.support import HTMX, TARGET_PASSWORD, add_tables, update
+
+OPEN_TO_EVERY_USER = {"jobs", "new-import", "configs", "tokens", "change-password", "login", "logout"}
+MARKUP = '"><script>alert(1)</script>'
+
+
+@pytest.fixture
+def urls(job, operator):
+    """Every page by name, each about something that belongs to the operator."""
+    Token.issue(operator.user)
+    config = ImportConfig(name="nightly", connection=job.connection, storage=job.storage)
+    things = {
+        "config": services.save_config(operator.user, config, settings=""),
+        "connection": job.connection,
+        "storage": job.storage,
+        "user": operator.user,
+        "token": operator.user.tokens.get(),
+    }
+    return {
+        each.name: reverse(
+            each.name, args=[things.get(each.name.split("-")[-1], job).pk] if each.pattern.converters else []
+        )
+        for each in urlpatterns
+    }
+
+
+def pages_of(client, urls):
+    responses = {name: client.get(url) for name, url in urls.items()}
+    return {name: each.getvalue().decode() for name, each in responses.items() if each.status_code == 200}
+
+
+def test_everything_but_signing_in_needs_a_login(urls):
+    del urls["login"]
+    for url in urls.values():
+        for response in Client().get(url), Client().post(url):
+            assert (response.status_code, response.url) == (302, f"/login/?next={url}")
+
+
+def test_a_user_without_grants_reaches_nothing_of_others(urls, stranger, job):
+    for name in urls.keys() - OPEN_TO_EVERY_USER:
+        statuses = {stranger.get(urls[name]).status_code, stranger.post(urls[name]).status_code}
+        assert statuses - {405} in ({403}, {404}), name
+    for name, page in pages_of(stranger, urls).items():
+        assert not re.search("staging|dumps|nightly|Shop", page), name
+    assert ImportJob.objects.get().state == "queued"
+
+
+def test_an_operator_is_kept_out_of_administration(urls, operator):
+    refused = {name for name, url in urls.items() if operator.get(url).status_code == 403}
+    assert refused == {name for name in urls if re.search("connection|storage|user", name)}
+
+
+def test_no_post_is_accepted_without_a_csrf_token(urls, admin):
+    client = Client(enforce_csrf_checks=True)
+    client.force_login(admin.user)
+    assert {client.post(url).status_code for url in urls.values()} == {403}
+
+
+def test_no_page_shows_a_password_or_needs_inline_code(urls, admin):
+    pages = pages_of(admin, urls)
+    assert urls.keys() - pages.keys() == {"pause-job", "resume-job", "logout", "delete-token"}
+    for name, page in pages.items():
+        assert TARGET_PASSWORD not in page, name
+        assert not re.search(r"<style|<script(?! defer src=\"/static/)| style=| on[a-z]+=", page), name
+    assert admin.get("/")["Content-Security-Policy"].startswith("default-src 'self';")
+
+
+def test_users_text_stays_text(urls, admin, job):
+    Connection.objects.update(name=MARKUP, host=MARKUP, user=MARKUP)
+    Storage.objects.update(name=MARKUP, location=MARKUP)
+    ImportConfig.objects.update(name=MARKUP, path=MARKUP, settings={"mydumper": {"sheet": MARKUP}})
+    User.objects.filter(username="operator").update(username=MARKUP)
+    adjustments = [{"column": MARKUP, "reason": "rounded", "count": 1, "examples": [MARKUP]}]
+    add_tables(job, 1, database=MARKUP, checksum=MARKUP, adjustments=adjustments, settled_at=timezone.now())
+    update(job, name=MARKUP, path=MARKUP, target=MARKUP, masked_settings={"mydumper": {"sheet": MARKUP}})
+    lifecycle.fail(job.pk, Failure("SourceError", MARKUP, MARKUP, MARKUP))
+
+    del urls["download-log"], urls["download-settings"]  # These are not HTML.
+    pages = pages_of(admin, {name: f"{url}?q={MARKUP}&table={MARKUP}" for name, url in urls.items()})
+    pages["refresh"] = admin.get(urls["job"], headers=HTMX).text
+    assert "&lt;script&gt;" in pages["job"]
+    assert [name for name, page in pages.items() if "<script>" in page] == []
+
+
+def test_a_poll_that_outlives_its_session_leads_to_the_sign_in_page(job):
+    response = Client().get(f"/jobs/{job.pk}/", headers=HTMX)
+    assert response["HX-Redirect"] == f"/login/?next=/jobs/{job.pk}/"
