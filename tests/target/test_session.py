@@ -30,12 +30,14 @@ def test_the_server_is_recognised(mariadb):
         assert session.server.version >= (10, 6)
 
 
-def test_a_dump_sets_zone_and_mode_unless_they_are_stated(sql_target):
+def test_a_files_own_zone_and_mode_outrank_the_settings(sql_target):
     dump = {"time_zone": "+03:00", "sql_mode": "ANSI_QUOTES"}
     with connect(settings_for(sql_target), **dump) as session:
         assert (session.time_zone, session.sql_mode) == ("+03:00", "ANSI_QUOTES")
     stated = {"sql-mode": "STRICT_ALL_TABLES", "session-vars": {"time_zone": "-05:00"}}
     with connect(settings_for(sql_target, stated), **dump) as session:
+        assert (session.time_zone, session.sql_mode) == ("+03:00", "ANSI_QUOTES")
+    with connect(settings_for(sql_target, stated)) as session:
         assert (session.time_zone, session.sql_mode) == ("-05:00", "STRICT_ALL_TABLES")
 
 
