@@ -15,7 +15,7 @@ _USE_THE_SERVICE = "Remove it. To submit jobs over HTTP, run `lightning-web serv
 UNBUILT = (
     Unbuilt(
         "conflict.strategy",
-        'Only "error" is: the job stops at a duplicate key.',
+        'Use "error": the job stops at a duplicate key.',
         lambda strategy: strategy in ("replace", "ignore"),
     ),
     Unbuilt("lightning.max-error", "Set it to 0: the job stops at a bad row."),
@@ -40,6 +40,7 @@ _KEYS_BY_REASON = {
         "lightning.index-concurrency",
         "lightning.table-concurrency",
         "lightning.io-concurrency",
+        "tikv-importer.range-concurrency",
     ),
     "checkpoints live in the application's database, and a finished job never satisfies a new one": (
         "checkpoint.driver",
@@ -47,6 +48,7 @@ _KEYS_BY_REASON = {
         "checkpoint.dsn",
         "checkpoint.keep-after-success",
     ),
+    "no error tables are written on the target": ("lightning.task-info-schema-name",),
     "duplicates are always looked for": ("conflict.precheck-conflict-before-import",),
     "rows are sent as plain INSERT statements": ("tikv-importer.logical-import-prep-stmt",),
     "splitting regions paces itself": (
@@ -76,12 +78,13 @@ PHYSICAL_ONLY = (
     "tikv-importer.parallel-import",
     "tikv-importer.pause-pd-scheduler-scope",
     "tikv-importer.store-write-bwlimit",
-    "tikv-importer.range-concurrency",
     "tikv-importer.compress-kv-pairs",
     "tikv-importer.region-split-size",
     "tikv-importer.region-split-keys",
     "tidb.pd-addr",
     "tidb.status-port",
+    "post-restore.checksum",
+    "post-restore.check-table",
     "cron.switch-mode",
 )
 

@@ -14,11 +14,8 @@ class TomlTable(NamedTuple):
     model: type[Section]
     is_list: bool = False
 
-    def keys(self) -> dict[str, FieldInfo]:
-        """Its keys by dotted name, without the tables inside it."""
-        return {key: field for key, field in self.entries().items() if not _model_of(field)}
-
     def entries(self) -> dict[str, FieldInfo]:
+        """Its keys and the tables inside it, by dotted name."""
         return {f"{self.name}.{field.alias}".lstrip("."): field for field in self.model.model_fields.values()}
 
 

@@ -44,7 +44,7 @@ class Lightning(Section):
     file: LocalPath = Field("", description="The command's log file. `-` is standard output.")
     status_addr: str = Field("", description="Where the command listens for HTTP.")
     server_mode: bool = Field(False, description="The command waits for posted tasks.")
-    task_info_schema_name: str = Field("lightning_task_info", description="The database of the error tables.")
+    task_info_schema_name: str = "lightning_task_info"
     meta_schema_name: str = Field(
         "lightning_metadata", description="The database on the target for the job's own bookkeeping."
     )
@@ -112,13 +112,15 @@ class TikvImporter(Section):
         "table", description="Where PD stops moving regions during the import."
     )
     store_write_bwlimit: Size = Field(0, description="Bytes a second to each store. 0 sets no limit.")
-    range_concurrency: Count = Field(16, description="Ranges that are ingested at once.")
+    range_concurrency: Count = 16
     compress_kv_pairs: Annotated[Literal["", "gzip"], spelled({"gz": "gzip"})] = Field(
         "", description="Compress what is sent to TiKV."
     )
     region_split_size: Size = Field(0, description="Bytes in a new region. 0 follows the cluster.")
     region_split_keys: Count = Field(0, description="Keys in a new region. 0 follows the cluster.")
-    logical_import_batch_size: Size = Field(96 * KIB, gt=0, description="Bytes in one INSERT, when stated.")
+    logical_import_batch_size: Size = Field(
+        96 * KIB, gt=0, description="Bytes in one INSERT. Unstated, more than this."
+    )
     logical_import_batch_rows: int = Field(65536, gt=0, description="The most rows in one INSERT.")
     logical_import_prep_stmt: bool = False
     region_split_batch_size: int = 4096

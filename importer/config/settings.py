@@ -14,7 +14,7 @@ from importer.config.sections import (
     Tidb,
     TikvImporter,
 )
-from importer.config.source import Mydumper
+from importer.config.source import UNCONVERTED_CHARSETS, Mydumper
 from importer.config.types import Section
 
 # Nested TOML tables. Only validation gives their values a type.
@@ -48,5 +48,7 @@ class Settings(Section):
             reasons |= dict.fromkeys(PHYSICAL_ONLY, "only physical mode uses it")
         if self.conflict.strategy in ("", "error"):
             reasons["conflict.threshold"] = "the job stops at the first duplicate key"
+        if self.mydumper.data_character_set in UNCONVERTED_CHARSETS:
+            reasons["mydumper.data-invalid-char-replace"] = "data-character-set names nothing to convert from"
         stated = stated_values(self.document(masked=True))
         return [f"{key} has no effect: {reasons[key]}." for key in stated if key in reasons]

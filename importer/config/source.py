@@ -30,6 +30,7 @@ _CHARSET_ALIASES = {
 DataCharset = Literal[
     "binary", "utf8mb4", "ascii", "gbk", "gb18030", "latin1", "windows-1252", "utf-16", "utf-16le", "utf-16be"
 ]
+UNCONVERTED_CHARSETS = ("binary", "utf8mb4", "ascii")
 SchemaCharset = Literal["auto", "utf8mb4", "gb18030", "gbk", "latin1", "windows-1252", "binary"]
 _TARGET_TABLE = re.compile(r"(?:`((?:[^`]|``)+)`|([^.`]+))\.(?:`((?:[^`]|``)+)`|([^`]+))")
 

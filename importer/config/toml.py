@@ -18,6 +18,7 @@ _HINTS = (
         r'"[^"]*\\',
         "Between double quotes, a backslash starts an escape. Put the value in single quotes: 'C:\\data'.",
     ),
+    (r"^\s*```", "Remove the Markdown fence."),
     (r"^\s*(;|//)", "A comment starts with #."),
     (r"=\s*(True|False|TRUE|FALSE)\b", "Write true and false in lower case."),
     (r"""=\s*(?!(true|false|[-+]?[1-9]\d*|0)\s*(#|$))[^\s"'\[{]""", "Put text in quotes."),

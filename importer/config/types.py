@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Annotated, Literal
 
 from pydantic import (
@@ -19,7 +20,7 @@ from importer.config.masking import MASK, mask_uri
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 
-_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?(?:([kmgtp])i?)?b?", re.IGNORECASE)
+_SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?) ?(?:([kmgtp])i?)?b?", re.IGNORECASE)
 _DURATION_PART = r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)"
 _UNIT_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 
@@ -55,7 +56,7 @@ def _parse_size(value: object) -> object:
     if not (match := _SIZE.fullmatch(str(value).strip())):
         raise ValueError('Write a number of bytes, or a size such as "96KiB" or "10G"')
     power = " kmgtp".index((match[2] or " ").lower())
-    return int(float(match[1]) * 1024**power)
+    return int(Fraction(match[1]) * 1024**power)
 
 
 def _parse_duration(value: object) -> object:

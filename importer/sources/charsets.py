@@ -16,7 +16,6 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16le",
     codecs.BOM_UTF16_BE: "utf-16be",
 }
-UNCONVERTED = ("binary", "utf8mb4", "ascii")
 _CODECS = {"latin1": "cp1252", "utf8mb4": "utf-8"}  # MySQL's latin1 is Windows-1252.
 # Bytes that MySQL or Windows gives a meaning and Python's codec does not.
 _EXTRA_BYTES = {"latin1": {byte: chr(byte) for byte in b"\x81\x8d\x8f\x90\x9d"}, "gbk": {0x80: "€"}}

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, timedelta
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -19,7 +18,6 @@ from pyarrow import fs
 
 from importer.config.masking import MASK, is_public_parameter, parameter_name
 from importer.errors import SettingsError, UnsupportedError
-from importer.sources.local import resolve_within
 
 CONNECT_TIMEOUT_S = 10
 READ_TIMEOUT_S = 60
@@ -155,7 +153,7 @@ def _flag(bucket: Bucket, name: str, *, default: bool) -> bool:
 def _connect_gcs(bucket: Bucket) -> fs.FileSystem:
     scheme, authority, _ = _endpoint(bucket)
     key_file = bucket.get("credentials-file")
-    identity = _gcs_token(key_file, bucket) if key_file else {"anonymous": bool(bucket.confine_to)}
+    identity = _gcs_token(key_file) if key_file else {"anonymous": bool(bucket.confine_to)}
     return fs.GcsFileSystem(
         scheme=scheme,
         endpoint_override=authority,
@@ -164,14 +162,13 @@ def _connect_gcs(bucket: Bucket) -> fs.FileSystem:
     )
 
 
-def _gcs_token(key_file: str, bucket: Bucket) -> dict[str, object]:
+def _gcs_token(key_file: str) -> dict[str, object]:
     """Arrow reads no key file but the process-wide one, so it gets a token signed with the key."""
     from google.oauth2.service_account import Credentials
 
-    path = resolve_within(Path(key_file), bucket.confine_to, at=key_file)
     scopes = ["https://www.googleapis.com/auth/devstorage.read_only"]
     try:
-        account = Credentials.from_service_account_file(path, scopes=scopes, always_use_jwt_access=True)
+        account = Credentials.from_service_account_file(key_file, scopes=scopes, always_use_jwt_access=True)
         account.refresh(None)
     except (OSError, ValueError, AttributeError):
         raise SettingsError(

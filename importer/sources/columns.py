@@ -1,6 +1,6 @@
 """Matches a source's fields with a table's columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from unicodedata import normalize
@@ -36,6 +36,19 @@ def map_columns(
 def names_a_column(settings: Settings, table: Table, name: str) -> bool:
     """Whether a header could hold `name`: it is a column, or a rule says what to do with it."""
     return _Mapper(settings.mydumper, table).knows(name)
+
+
+def refuse_idle_column_rules(settings: Settings, tables: Sequence[TableName]) -> None:
+    """A rule for a misspelt table would leave its columns to their defaults, unseen."""
+    source = settings.mydumper
+    used = [_column_rule(source, name) for name in tables] if source.columns else []
+    for number, rule in enumerate(source.columns, 1):
+        if rule not in used:
+            raise SettingsError(
+                f"The rule for {rule.table} applies to none of the job's tables.",
+                at=f"mydumper.columns[{number}]",
+                fix="Name the target table. Only the first rule that matches a table is used.",
+            )
 
 
 def _fold(name: str) -> str:
@@ -102,7 +115,7 @@ class _Mapper:
         return constants
 
     def _refuse_rules_by_name(self, file: DataFile, at: Place) -> None:
-        named = (self._skipped - self._positions.keys()) | self._renamed.keys()
+        named = (set(map(_fold, self._rule.skip)) - self._positions.keys()) | self._renamed.keys()
         if unknown := named - set(map(_fold, file.constants)):
             raise SourceError(
                 f"A rule names the field {min(unknown)!r}, but the fields here have no names.",

@@ -92,6 +92,13 @@ def split_compression(path: str) -> tuple[str, Compression | None]:
     return (stem, compression) if stem and compression else (path, None)
 
 
+def without_suffixes(path: str) -> str:
+    """The path less the suffixes of its compression and its format."""
+    path = split_compression(path)[0]
+    stem, _, suffix = path.rpartition(".")
+    return stem if suffix.lower() in FORMATS else path
+
+
 def judge_litter(path: str) -> Meaning | None:
     """Files that shadow a data file's name, and so must be set aside before any pattern sees them."""
     if _LITTER.search(path):

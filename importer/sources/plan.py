@@ -8,9 +8,10 @@ from typing import NamedTuple
 from importer.config import Settings
 from importer.config.masking import mask_uri
 from importer.errors import SourceError, UnsupportedError
+from importer.sources.columns import refuse_idle_column_rules
 from importer.sources.files import DataFile
 from importer.sources.listing import folded, list_files, settle_names
-from importer.sources.names import Kind, split_compression
+from importer.sources.names import Kind, without_suffixes
 from importer.sources.routing import Router
 from importer.sources.schema_files import Found, SchemaFile, read_texts
 from importer.target.table import TableName
@@ -82,6 +83,8 @@ def plan_sources(settings: Settings) -> SourcePlan:
             at=mask_uri(source.data_source_dir),
             fix="Check the location and mydumper.filter.",
         )
+    if not plan.dumps and all(reason != FILTERED_OUT for _, reason in plan.skipped):
+        refuse_idle_column_rules(settings, [table.name for table in plan.tables])
     return plan
 
 
@@ -145,6 +148,8 @@ class _Planner:
         kind, name = found.meaning.kind, found.name
         if kind is Kind.SKIPPED:
             return found.meaning.reason
+        if kind is Kind.REFUSED and not found.entry.size:
+            return "empty"
         if name and kind is Kind.DATABASE:
             return "" if self._router.route_database(name.database) else FILTERED_OUT
         if name and not self._router.route(name):
@@ -174,7 +179,7 @@ class _Planner:
 
     def _refuse_second_copy(self, found: Found) -> None:
         by_name = found.meaning.is_named_uniquely and found.name
-        identity = (found.name, found.key) if by_name else split_compression(found.path)[0]
+        identity = (found.name, found.key if by_name else without_suffixes(found.path))
         if (first := self._first_copies.setdefault(identity, found.path)) != found.path:
             raise SourceError(
                 f"The file looks like a second copy of {first}, so its rows would be loaded twice.",

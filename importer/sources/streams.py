@@ -3,8 +3,9 @@
 import io
 from typing import Self
 
+from importer.config.source import UNCONVERTED_CHARSETS
 from importer.errors import SourceError
-from importer.sources.charsets import UNCONVERTED, Transcoded, marked_charset
+from importer.sources.charsets import Transcoded, marked_charset
 from importer.sources.compression import SNAPPY_MAGIC, ByteSource, Decompressed
 from importer.sources.files import DataFile
 from importer.sources.storage import Storage, StoredFile
@@ -84,7 +85,7 @@ def open_text(
             )
         source = _Peeked(source)
         charset = _choose_charset(source.head, charset, file.path)
-        if charset not in UNCONVERTED:
+        if charset not in UNCONVERTED_CHARSETS:
             return TextStream(stored, Transcoded(source, charset, replacement, file.path), is_verbatim=False)
         is_verbatim = not file.compression and storage.local_path(file.path) is not None
         return TextStream(stored, source, is_verbatim=is_verbatim)

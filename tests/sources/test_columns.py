@@ -98,3 +98,7 @@ def test_a_files_constants_take_no_position_and_can_be_skipped():
 def test_a_mismatch_says_how_to_fix_it(fields, rule, message):
     with pytest.raises(ImporterError, match=message):
         mapped(fields, columns=[rule])
+
+
+def test_ignoring_a_name_in_all_tables_spares_those_that_lack_it():
+    assert mapped(3, ignore_columns=[{"table-filter": ["*.*"], "columns": ["other"]}]).left_out == ()

@@ -82,7 +82,7 @@ def test_files_are_ordered_by_key_and_then_path(tmp_path):
 
 def test_mydumpers_aliases_give_way_to_real_names(tmp_path):
     files = {
-        "metadata": "[config]\nquote_character = BACKTICK\n\n[`db`.`mydumper_0`]\nreal_table_name=a/b\nrows = 2\n",
+        "metadata": "[config]\n\n[`db`.`mydumper_0`]\nreal_table_name=a/b\nrows = 2\n",
         "db.mydumper_0.00000.sql": "",
         "mydumper_1-schema-create.sql": "CREATE DATABASE /*!32312 IF NOT EXISTS*/ `d.b`;",
         "mydumper_1.mydumper_2-schema.sql": "/*!40101 SET NAMES binary*/;\nCREATE TABLE `x``y` (`id` int);",
@@ -254,3 +254,19 @@ def test_a_wrong_file_rule_is_named(tmp_path, change, message):
     write_files(tmp_path, ["a.csv"])
     with pytest.raises(SettingsError, match=rf"mydumper\.files\[1\]: .*{message}"):
         plan_sources(settings_for(tmp_path, files=[rule]))
+
+
+def test_one_export_in_two_formats_is_not_loaded_twice(tmp_path):
+    with pytest.raises(SourceError, match=r"orders\.xlsx: .*second copy of orders\.csv"):
+        plan_of(tmp_path, ["orders.csv", "orders.xlsx"], target_table="db.t")
+
+
+def test_an_empty_marker_file_stops_nothing(tmp_path):
+    assert plan_of(tmp_path, {"db.t.csv": "1", "DONE": ""}).skipped == (("DONE", "empty"),)
+
+
+def test_a_column_rule_that_applies_to_no_table_is_refused(tmp_path):
+    rules = [{"table": "db.t"}, {"table": "db.tt", "constant": {"a": "1"}}]
+    with pytest.raises(SettingsError, match=r"mydumper\.columns\[2\]: .*db\.tt"):
+        plan_of(tmp_path, ["db.t.csv"], columns=rules)
+    assert plan_of(tmp_path, ["db.tt.csv"], columns=rules, filter=["db.t"]).tables

@@ -186,7 +186,7 @@ def test_a_confined_job_without_credentials_is_anonymous(request, tmp_path, name
         ("s3", "access-key=&secret-access-key=", "is empty"),
         ("s3", f"secret-key={SECRET}", "Parameter 2 of the URI is not known"),
         ("s3", "role-arn=arn", "machine's own identity"),
-        ("gs", "credentials-file=../key.json", "permitted folder"),
+        ("gs", "credentials-file=/nonexistent", "not a readable key"),
         ("azure", "account-name=account", "needs an account-key"),
     ],
 )
