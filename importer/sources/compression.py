@@ -4,7 +4,7 @@ import io
 import sys
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 from importer.errors import SourceError
 from importer.sources.files import Compression
@@ -65,7 +65,8 @@ class _Decoder(NamedTuple):
 def _open_gzip(stored: io.BufferedReader) -> _Decoder:
     from isal import igzip, isal_zlib
 
-    return _Decoder(igzip.IGzipFile(fileobj=stored, mode="rb"), (OSError, isal_zlib.error))
+    damage = cast(type[Exception], isal_zlib.error)  # Its stub calls it an instance.
+    return _Decoder(igzip.IGzipFile(fileobj=stored, mode="rb"), (OSError, damage))
 
 
 def _open_zstd(stored: io.BufferedReader) -> _Decoder:
