@@ -58,8 +58,9 @@ class ImportForm(SettingFields):
     def _start_from(self, like: ImportJob | ImportConfig) -> None:
         document = like.masked_settings if isinstance(like, ImportJob) else like.settings
         stated = {key: value for key, value in flatten(document).items() if is_under(key, trust.PERMITTED)}
-        self.initial |= {"name": like.name, "connection": like.connection_id, "storage": like.storage_id}
-        self.initial["path"] = like.path
+        self.initial.update(
+            name=like.name, connection=like.connection_id, storage=like.storage_id, path=like.path
+        )
         self.initial["mode"] = "physical" if stated.pop(BACKEND, "") == "local" else "logical"
         for name, field in self.setting_fields().items():
             if field.key in stated and (shown := field.shown_as(stated[field.key])):

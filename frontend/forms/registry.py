@@ -61,8 +61,8 @@ class ConnectionForm(RegistryForm):
         )
         help_texts = {
             "name": "What people choose it by, such as “staging”.",
-            "status_port": "TiDB's HTTP port. Left empty, the cluster is asked.",
-            "pd_addr": "host:port, with commas between several. Left empty, the cluster is asked.",
+            "status_port": "TiDB's HTTP port, for physical mode. Left empty, it is 10080.",
+            "pd_addr": "host:port, with commas between several. Left empty, TiDB is asked.",
             "ca_path": "This and the next two are paths on the server.",
         }
 
@@ -149,7 +149,7 @@ class UserForm(RegistryForm):
         if instance.pk:
             self.fields["new_password"].required = False
             self.fields["new_password"].help_text = "Leave it empty to keep the current one."
-            self.initial |= {"connections": instance.connections.all(), "storages": instance.storages.all()}
+            self.initial.update(connections=instance.connections.all(), storages=instance.storages.all())
         if instance == editor:
             for name in "is_staff", "is_active":
                 self.fields[name].disabled = True

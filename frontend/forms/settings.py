@@ -71,7 +71,7 @@ class SettingFields(forms.Form):
     separator = SettingChoice(
         "mydumper.csv.separator",
         "Separator",
-        "Comma, or as the header shows",
+        "Default: comma, or what fits the header",
         {"Comma": ",", "Semicolon": ";", "Tab": "\t", "Pipe": "|"},
     )
     quote = SettingChoice(
@@ -92,25 +92,25 @@ class SettingFields(forms.Form):
     backslash = SettingChoice(
         "mydumper.csv.backslash-escape",
         "Backslashes",
-        "Escapes; stop if in doubt",
+        "Default: escapes; stop if in doubt",
         {"Escapes, as in MySQL": True, "Ordinary characters": False},
     )
     encoding = SettingChoice(
         "mydumper.data-character-set",
         "Encoding",
-        "UTF-8; stop if it is not",
+        "Default: UTF-8; stop if it is not",
         {name: name for name in get_args(DataCharset)},
     )
     date_order = SettingChoice(
         "mydumper.csv.date-order",
         "Dates such as 03/04/05",
-        "Stop and ask",
+        "Default: stop, never guess",
         {"Day, month, year": "dmy", "Month, day, year": "mdy", "Year, month, day": "ymd"},
     )
     decimal_mark = SettingChoice(
         "mydumper.csv.decimal-mark",
         "Numbers such as 1.234,50",
-        "Stop and ask",
+        "Default: stop, never guess",
         {"Decimal comma": ",", "Decimal point": "."},
     )
 

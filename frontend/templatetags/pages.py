@@ -11,15 +11,19 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.html import format_html
 
+from importer.errors import BadValueError, DuplicateKeyError, SettingsError, SourceError, UnsupportedError
 from lightning_web.jobs import wording
+from lightning_web.jobs.failure import Failure
 from lightning_web.jobs.models import ImportJob, JobState
 
 register = template.Library()
 register.filter("count", wording.count)
-register.filter("duration", wording.duration)
 
 _SIZE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
 _AGE_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+_FAULTS_OF_THE_INPUT = {
+    kind.__name__ for kind in (BadValueError, DuplicateKeyError, SettingsError, SourceError, UnsupportedError)
+}
 _TONES = {
     JobState.QUEUED: "idle",
     JobState.RUNNING: "busy",
@@ -34,6 +38,11 @@ _TONES = {
 @register.filter
 def number(value: int) -> str:
     return f"{value:,}"
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 0.1 else wording.duration(seconds)
 
 
 @register.filter
@@ -69,10 +78,16 @@ def state_word(job: ImportJob) -> str:
     return "Checked" if job.check_only and job.has_succeeded else job.get_state_display()
 
 
+@register.filter
+def needs_a_change(failure: Failure | None) -> bool:
+    """Whether the same files and settings would fail again, so that resuming is not the next step."""
+    return failure is not None and failure.kind in _FAULTS_OF_THE_INPUT
+
+
 @register.simple_tag
-def link_with(request: HttpRequest, *names_and_values: object) -> str:
+def link_with(request: HttpRequest, **changes: object) -> str:
     """The current page with some parameters changed. An empty value removes one."""
-    query = request.GET.dict() | dict(zip(names_and_values[::2], names_and_values[1::2], strict=True))
+    query = request.GET.dict() | changes
     return f"{request.path}?{urlencode({name: value for name, value in query.items() if value})}".rstrip("?")
 
 
@@ -80,7 +95,7 @@ def link_with(request: HttpRequest, *names_and_values: object) -> str:
 def pager(request: HttpRequest, page: "Page[Model]", parameter: str, anchor: str) -> dict[str, object]:
     steps = [("First", 1), ("Previous", page.number - 1)] if page.has_previous() else []
     steps += [("Next", page.number + 1), ("Last", page.paginator.num_pages)] if page.has_next() else []
-    links = [(label, link_with(request, parameter, target)) for label, target in steps]
+    links = [(label, link_with(request, **{parameter: target})) for label, target in steps]
     return {"page": page, "links": links, "anchor": anchor}
 
 

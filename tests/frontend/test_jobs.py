@@ -83,7 +83,20 @@ def test_polling_stops_once_the_job_has_ended_and_import_mode_is_off(operator, j
 
 def test_a_failure_is_the_headline(operator, job):
     lifecycle.fail(job.pk, Failure("BadValueError", "a.csv, line 3", "'N/A' is no DATE.", "Set null."))
-    assert "'N/A' is no DATE. Where a.csv, line 3 Fix Set null. Next Resume" in text_of(page(operator, job))
+    assert "Failed a.csv, line 3: 'N/A' is no DATE. Fix Set null. Next" in text_of(page(operator, job))
+
+
+@pytest.mark.parametrize(
+    ("kind", "advice", "action"),
+    [("BadValueError", "empty the tables", "clone"), ("TargetError", "resume the job", "resume")],
+)
+def test_the_next_action_suits_the_failure(operator, job, kind, advice, action):
+    update(job, rows_imported=5)
+    lifecycle.fail(job.pk, Failure(kind, "", "It went wrong.", ""))
+    response = page(operator, job)
+    assert advice in text_of(response)
+    assert re.findall(r'id="(\w+)" class="[^"]*primary', response.text) == [action]
+    assert "That job imported 5 rows" in text_of(page(operator, job, "clone/"))
 
 
 def test_a_half_ingested_table_is_marked_as_unusable(operator, job):
@@ -101,7 +114,7 @@ def test_a_finished_job_is_a_receipt(operator, job):
     lifecycle.succeed(job.pk)
     assert "In 1 table, some values were adjusted" in text_of(page(operator, job))
     text = text_of(page(operator, job, "?show=adjusted"))
-    for expected in "91,500 rows", "by operator", "load 3.0 s", "c0ffee", "18,446,744,073,709,551,615":
+    for expected in "91,500 rows", "by operator", "load 3.0 s", "c0ffee", f"Next id {2**64 - 1}":
         assert expected in text
     assert "price: 12 values were rounded (1.005)" in text
     assert re.findall(r"shop\.t\d+", text) == ["shop.t60"]
