@@ -36,9 +36,8 @@ def _xor(folded, to, data, at, size):
         folded[np.uint64(to + offset)] ^= data[np.uint64(at + offset)]
 
 
-@njit(
-    "i8(Array(u1, 1, 'C', True), i8, i8, Array(u1, 1, 'C', True), u1[::1], i8[::1])", nogil=True, cache=True
-)
+# Not cached: the tests compile it with bounds checks, and a benchmark would then load that slower build.
+@njit("i8(Array(u1, 1, 'C', True), i8, i8, Array(u1, 1, 'C', True), u1[::1], i8[::1])", nogil=True)
 def fold_batch(data, at, end, previous_key, folded, totals):
     """XOR each pair in data[at:end] into the end of `folded`, as tests.simulator.keys.checksum explains."""
     #  batch: 08 commit_ts, then for each pair 12 size | 0a size key | 12 size value
