@@ -25,7 +25,8 @@ bench: $(INSTALLED)
 install: $(INSTALLED)
 
 $(INSTALLED): requirements.txt pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements requirements.txt --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirements requirements.txt --editable .
+	$(BIN)/python -m compileall -q importer lightning_web frontend
 	touch $@
 
 requirements: | $(BIN)/uv

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from importer.errors import SourceError
 from importer.sources.files import DataFile
 from importer.sources.plan import SchemaFile, SourcePlan, plan_sources
 from importer.sources.routing import Router
@@ -51,6 +52,7 @@ class _Taker:
         self.inventory = inventory
         self._context = context
         self._router = Router(context.settings)
+        self._dumped: dict[TableName, str] = {}
 
     def add_listed(self, source: SourcePlan) -> None:
         for database, schema in source.databases:
@@ -76,6 +78,7 @@ class _Taker:
         storage = open_storage(source.data_source_dir, source.confine_to)
         folder = context.scratch / f"dump-{number}-{context.token}"
         dump = split_dump(storage, file, context.settings, folder, self._is_wanted, context.check)
+        self._refuse_second_copies(file, dump)
         for database in dump.databases:
             if target := self._router.route_database(database.name):
                 self._define(
@@ -94,6 +97,12 @@ class _Taker:
                 part = Part(file=own, size=sum(chunk.source_bytes for chunk in chunks), chunks=chunks)
                 self.inventory.parts.setdefault(routed.name, []).append(part)
         self._report(file, dump)
+
+    def _refuse_second_copies(self, file: DataFile, dump: "DumpContents") -> None:
+        for name in {table.name for table in dump.tables} & {rows.name for rows in dump.rows}:
+            if (other := self._dumped.setdefault(name, file.path)) != file.path:
+                fix = "Keep one of the dumps in the source."
+                raise SourceError(f"{other} holds the whole of {name} too.", at=file.path, fix=fix)
 
     def _report(self, file: DataFile, dump: "DumpContents") -> None:
         log = self._context.log

@@ -68,12 +68,19 @@ def sniff_layout(settings: Settings, head: bytes, file: DataFile, table: Table |
     return _Sniffer(settings, head, file, table).sniff()
 
 
+def _ends_lines_with_cr(head: bytes) -> bool:
+    unquoted = re.sub(rb'"[^"]*"', b"", head)
+    return b"\r" in unquoted and b"\n" not in unquoted
+
+
 class _Sniffer:
     def __init__(self, settings: Settings, head: bytes, file: DataFile, table: Table | None) -> None:
         self.settings, self.head, self.file, self.table = settings, head, file, table
         self.csv = settings.mydumper.csv
+        is_tsv = ".tsv" in file.path.lower() and "separator" not in self.csv.model_fields_set
+        self.separator = "\t" if is_tsv else self.csv.separator
         self.start = len(UTF8_MARK) if head.startswith(UTF8_MARK) else 0
-        self.terminator = self.csv.terminator or ("\r" if b"\r" in head and b"\n" not in head else "")
+        self.terminator = self.csv.terminator or ("\r" if _ends_lines_with_cr(head) else "")
         self.line_end = self.terminator.encode() or b"\n"
         self.remarks: list[str] = []
 
@@ -84,7 +91,7 @@ class _Sniffer:
             layout, offset = self._under_unread_header()
         else:
             layout, offset = self._by_name()
-        if layout.separator != self.csv.separator:
+        if layout.separator != self.separator:
             self.remarks.append(f"Its fields are separated by {layout.separator!r}.")
         if self.table and layout.fields:
             columns = self._map(self.table, layout.names or layout.fields, self.start)
@@ -121,7 +128,7 @@ class _Sniffer:
         best, best_score = None, 0
         for start in self._line_starts():
             for row in self._readings(start):
-                score = self._score(row.fields)
+                score = self._score(row.fields) if self.table else self._width(row)
                 if score > best_score:
                     best, best_score = row, score
                 if self.table and score == len(self.table.columns):
@@ -141,6 +148,12 @@ class _Sniffer:
 
     def _score(self, fields: Fields) -> int:
         return count_column_names(self.settings, self.table, fields) if self.table else count_filled(fields)
+
+    def _width(self, row: _Row) -> int:
+        """Up to its last value, if the next row is as long. A title is narrower, even if padded."""
+        following = self._read(row.layout.separator, row.end)
+        is_typical = row.start == self.start or (following and len(following.fields) == len(row.fields))
+        return len(header_names(row.fields)) if is_typical else 0
 
     def _without_spaces(self, row: _Row) -> _Row:
         """A file typed as `id, name` has the space in its separator."""
@@ -196,12 +209,12 @@ class _Sniffer:
 
     def _readings(self, start: int) -> Iterator[_Row]:
         others = () if "separator" in self.csv.model_fields_set else USUAL_SEPARATORS
-        for separator in dict.fromkeys((self.csv.separator, *others)):
+        for separator in dict.fromkeys((self.separator, *others)):
             row = self._read(separator, start)
             if row is None and others:
                 row = self._read(separator + " ", start)
             # Under a separator that it lacks, any line is one field.
-            if row and (len(row.fields) > 1 or separator == self.csv.separator):
+            if row and (len(row.fields) > 1 or separator == self.separator):
                 yield row
 
     def _read(self, separator: str, start: int, end: int | None = None) -> _Row | None:
@@ -210,9 +223,11 @@ class _Sniffer:
         return None
 
     def _first_row(self, start: int, separator: str = "", end: int | None = None) -> _Row:
-        layout = Layout(separator=separator or self.csv.separator, terminator=self.terminator)
+        layout = Layout(separator=separator or self.separator, terminator=self.terminator)
         fields, size = first_row(self.settings, layout, self.head[start:end], self._place(start))
-        return _Row(layout, fields, start, start + size)
+        text = self.head[start : start + size]
+        blank_lines = len(text) - len(text.lstrip(b"\r\n"))
+        return _Row(layout, fields, start + blank_lines, start + size)
 
     def _line_starts(self) -> Iterator[int]:
         yield self.start

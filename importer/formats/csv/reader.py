@@ -1,7 +1,6 @@
 """CSV files as chunks and batches."""
 
 from collections.abc import Iterator
-from contextlib import closing
 
 from importer.errors import Place
 from importer.formats.batch import Batch, Chunk, Reading
@@ -19,7 +18,10 @@ class CsvReader:
 
     def scan(self, file: DataFile) -> Iterator[Chunk]:
         reading, settings = self._reading, self._reading.settings
-        with closing(open_text(reading.storage, file, settings.mydumper.data_character_set)) as stream:
+        source = settings.mydumper
+        with open_text(
+            reading.storage, file, source.data_character_set, source.data_invalid_char_replace
+        ) as stream:
             window = Window(stream, file.path, reading.batch_bytes)
             beginning = sniff_layout(settings, read_head(settings, window), file, reading.table)
             for remark in beginning.remarks:

@@ -1,0 +1,95 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from importer.errors import SourceError
+from importer.formats import text
+from tests.formats.csv.helpers import read_csv
+
+CASES = [
+    case.strip().split("\n") for case in Path(__file__).with_name("cases.txt").read_text().split("\n== ")[1:]
+]
+DIALECTS = [
+    {"separator": ",", "delimiter": '"', "terminator": "", "backslash-escape": True},
+    {"separator": ";", "delimiter": '"', "terminator": "\r\n", "backslash-escape": False},
+    {"separator": "||", "delimiter": "<<>", "terminator": "||\n", "backslash-escape": True},
+    {"separator": "\t", "delimiter": "", "terminator": "\n", "backslash-escape": True},
+]
+PIECES = ["a", "é", " ", ",", ";", "|", "\t", '"', "<<>", "\\", "N", "\n", "\r", "\0", "x" * 40]
+
+
+@pytest.mark.parametrize("batch_bytes", [1, 2**16])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
+def test_csv_is_read_as_documented(case, batch_bytes, tmp_path):
+    _, given, *expected = case
+    options = json.loads(given)
+    try:
+        rows, remarks = read_csv(tmp_path, options.pop("text").encode(), **options, batch_bytes=batch_bytes)
+    except SourceError as error:
+        assert [f"! {error}"[: len(expected[0])]] == expected
+        return
+    shown = [
+        f"{line}: " + " | ".join("NULL" if v is None else repr(v.decode()) for v in row) for line, row in rows
+    ]
+    assert shown + [f"* {remark}" for remark in remarks] == expected
+
+
+def spell(value, dialect):
+    quote, escapes = dialect["delimiter"], dialect["backslash-escape"]
+    if value is None:
+        return "\\N"
+    if escapes:
+        value = value.replace("\\", "\\\\")
+    if quote:
+        return quote + value.replace(quote, quote * 2) + quote
+    return value.replace("\t", "\\\t").replace("\n", "\\\n")
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_any_chunk_and_batch_size_gives_the_rows_that_were_written(seed, tmp_path):
+    chance, dialect = random.Random(seed), DIALECTS[seed % len(DIALECTS)]
+    data, expected = "", []
+    for _ in range(200):
+        values = ["".join(chance.choices(PIECES, k=chance.randrange(6))) for _ in range(3)]
+        values = [None if value == "\\N" or chance.random() < 0.1 else value for value in values]
+        expected.append(
+            (data.count("\n") + 1, [value and value.encode() if value != "" else b"" for value in values])
+        )
+        data += dialect["separator"].join(spell(value, dialect) for value in values) + (
+            dialect["terminator"] or "\n"
+        )
+    sizes = {"chunk_bytes": chance.choice([1, 100, 2**20]), "batch_bytes": chance.choice([1, 7, 64, 1000])}
+    assert read_csv(tmp_path, data.encode(), dialect | {"header": False}, **sizes)[0] == expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_bytes_give_the_same_rows_or_the_same_error_at_any_size(seed, tmp_path):
+    chance, dialect = random.Random(seed), DIALECTS[seed % len(DIALECTS)] if seed < 4 else {}
+    marks = [dialect.get(mark, "") for mark in ("separator", "delimiter", "terminator")]
+    for _ in range(150):
+        data = "".join(chance.choices(PIECES + 3 * marks + ["\udcff"], k=chance.randrange(40)))
+        data = (dialect.get("separator", ",").join("ab") + (marks[2] or "\n") + data).encode(
+            errors="surrogateescape"
+        )
+        outcomes = []
+        for batch_bytes in (3, 2**16):
+            try:
+                outcomes.append(read_csv(tmp_path, data, dialect, "a TEXT, b TEXT", batch_bytes, batch_bytes))
+            except SourceError as error:
+                outcomes.append(str(error))
+        assert outcomes[0] == outcomes[1], data
+
+
+def test_a_row_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "MAX_ROW_BYTES", 2**20)
+    with pytest.raises(
+        SourceError, match=r"line 42: The row that starts here is longer than the limit of 1 MiB"
+    ):
+        read_csv(tmp_path, b"a,b,c\n" + b"1,2,3\n" * 40 + b'1,2,"' + b"x" * 2**22)
+
+
+def test_too_many_fields_are_refused(tmp_path):
+    with pytest.raises(SourceError, match="5,001 fields, and the limit is 4,096"):
+        read_csv(tmp_path, b"x," * 5000 + b"x\n")
