@@ -1,5 +1,6 @@
 """Every refusal has one shape: {"error": {"code", "message", "place", "problem", "fix", "fields"}}."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,6 +28,8 @@ _FIXES = {
     415: "Send JSON, with 'Content-Type: application/json'.",
 }
 
+logger = logging.getLogger(__name__)
+
 
 class RefusalSerializer(serializers.Serializer[Any]):
     code = serializers.CharField()
@@ -46,7 +49,7 @@ class ErrorSerializer(serializers.Serializer[Any]):
     error = RefusalSerializer()
 
 
-def handle_exception(error: Exception, context: object) -> Response | None:
+def handle_exception(error: Exception, context: object) -> Response:
     if isinstance(error, ImporterError):
         status, code = _STATUS_AND_CODE.get(type(error), (400, "invalid"))
         return Response(_body(code, error), status)
@@ -68,7 +71,11 @@ def handle_exception(error: Exception, context: object) -> Response | None:
         refusal = ImporterError(str(error.detail), fix=_FIXES.get(error.status_code, ""))
         headers = {"WWW-Authenticate": "Bearer"} if error.status_code == 401 else {}
         return Response(_body(error.default_code, refusal), error.status_code, headers=headers)
-    return None
+    logger.error("internal error", exc_info=error)
+    return Response(
+        _body("crash", ImporterError("Lightning Web hit an internal error.", fix="Its log has the details.")),
+        500,
+    )
 
 
 @login_not_required

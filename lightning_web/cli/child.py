@@ -6,7 +6,7 @@ import sys
 import threading
 
 WEB_THREADS = 8
-WEB_STOP_PATIENCE_S = 3
+WEB_STOP_PATIENCE_S = 2
 
 
 def main() -> None:

@@ -6,9 +6,11 @@ import signal
 import time
 from types import FrameType
 
+from django import db
 from django.conf import settings as django_settings
 
 from importer.config import Settings
+from importer.errors import ImporterError
 from lightning_web.cli.display import Reporter, show_receipts
 from lightning_web.cli.log_file import open_log
 from lightning_web.cli.terminal import complain, say, warn
@@ -35,8 +37,12 @@ def run_job(settings: Settings) -> int:
     with foreground.open_job() as job:
         received = _interrupt_on_signals(foreground)
         reporter = Reporter(job)
-        with reporter.watching() as watch:
-            foreground.run(job, watch)
+        try:
+            with reporter.watching() as watch:
+                foreground.run(job, watch)
+        except db.Error as error:
+            fix = "Check the space in LIGHTNING_WEB_HOME, then run the same command again to resume."
+            raise ImporterError(f"The job's progress cannot be recorded: {error}.", fix=fix) from None
     took = fields(takeTime=f"{time.monotonic() - began_s:.3f}s")
     logger.info("the whole procedure %s", "completed" if job.has_succeeded else "failed", extra=took)
     reporter.show_events(job)

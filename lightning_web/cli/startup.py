@@ -1,6 +1,7 @@
 """What both commands do first."""
 
 import django
+from django.core.exceptions import ImproperlyConfigured
 from django.db import Error
 
 from importer.errors import SettingsError
@@ -13,7 +14,7 @@ def set_up_django() -> None:
         from lightning_web.jobs.database import ensure_migrated
 
         ensure_migrated()
-    except (OSError, Error) as error:
+    except (OSError, Error, ImproperlyConfigured) as error:
         raise SettingsError(
             f"The application's own records cannot be opened: {error}.",
             fix="Check LIGHTNING_WEB_HOME, and LIGHTNING_WEB_DATABASE_URL if it is set.",

@@ -41,13 +41,19 @@ class Child:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "lightning_web.cli.child", *self._arguments],
             stdin=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # A checkout need not be installed.
             pass_fds=self._sockets,
             process_group=0,
         )
 
+    def ask_to_stop(self) -> None:
+        if self.process.stdin:
+            self.process.stdin.close()
+
     def reap(self, patience_s: float) -> None:
+        self.ask_to_stop()
         with suppress(subprocess.TimeoutExpired):
-            self.process.communicate(timeout=patience_s)
+            self.process.wait(patience_s)
         self.process.kill()
         self.process.wait()
         with suppress(db.Error):  # The timer will get to its steps, only later.
@@ -75,6 +81,8 @@ def serve(bind: str) -> None:
                 _restart_dead(children)
                 time.sleep(POLL_S)
         finally:
+            for child in children:
+                child.ask_to_stop()
             for child in children:
                 child.reap(STOP_PATIENCE_S)
 

@@ -26,4 +26,4 @@ def complain(text: str) -> None:
 
 def _write(text: str, stream: TextIO) -> None:
     with suppress(OSError):  # A reader that has gone away is no reason to stop an import.
-        print(printable(text), file=stream, flush=True)
+        print(printable(text.replace("\n", " ")), file=stream, flush=True)

@@ -7,12 +7,12 @@ from importer.errors import ImporterError
 from lightning_web.logs import printable
 
 CRASH = "Crash"
-MAX_MESSAGE_CHARS = 4000
+MAX_MESSAGE_CHARS = 20_000
 
 
 def storable(text: str) -> str:
     """Text that every database accepts: bounded, with no NUL and no lone surrogate."""
-    return printable(text[:MAX_MESSAGE_CHARS])
+    return "\n".join(map(printable, text[:MAX_MESSAGE_CHARS].split("\n")))
 
 
 @dataclass(frozen=True)

@@ -139,7 +139,8 @@ class Foreground:
             db.connection.close()
 
     def _wind_down(self, job: ImportJob, timer: Timer) -> None:
-        lifecycle.pause(job.pk, "Paused by an interrupt.")
+        reason = "Paused by an interrupt." if self._interrupts else "Paused as the command ended."
+        lifecycle.pause(job.pk, reason)
         self._worker.stop()
         deadline_s = time.monotonic() + STOP_PATIENCE_S
         while self._worker.busy_threads and self._interrupts < 2 and time.monotonic() < deadline_s:
@@ -147,7 +148,7 @@ class Foreground:
         for _ in range(self._thread_count):
             self._calls.put(None)
         timer.stop(patience_s=STOP_PATIENCE_S)
-        recovery.take_back(job, "Paused by an interrupt.")
+        recovery.take_back(job, reason)
         self._worker.conclude(job.pk)
         job.refresh_from_db()
 

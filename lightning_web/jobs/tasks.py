@@ -1,7 +1,11 @@
 """Celery's part: a message only says "look at job 17", and the database says what there is to do."""
 
+import gc
 import logging
+import warnings
 
+from celery import signals
+from celery.exceptions import SecurityWarning
 from kombu.exceptions import KombuError
 
 from lightning_web.celery import app
@@ -25,8 +29,6 @@ def call_worker(job_id: int) -> None:
 
 def run_worker(threads: int) -> int:
     """Be a Celery worker until a signal says to stop. Returns the exit code."""
-    from celery import signals
-
     worker = Worker(load_core(logger.warning), call_worker, threads=threads)
 
     @app.task(name=TASK, shared=False)
@@ -35,6 +37,8 @@ def run_worker(threads: int) -> int:
 
     signals.worker_shutting_down.connect(lambda **_: worker.stop(), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Having a receiver keeps Django's set-up.
+    warnings.simplefilter("ignore", SecurityWarning)  # As root, it advises an option that we do not have.
+    gc.freeze()  # What is imported stays, so the collector need not walk it again and again.
     timer = Timer(worker)
     timer.start()
     logger.info("worker started", extra=fields(worker=worker.name, threads=threads))

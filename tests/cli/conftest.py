@@ -17,11 +17,16 @@ ROWS = 1000
 class Commands:
     def __init__(self, home):
         self.home = home
-        self.environment = os.environ | {"LIGHTNING_WEB_HOME": str(home), "PYTHONPATH": str(REPOSITORY)}
+        self.environment = os.environ | {"LIGHTNING_WEB_HOME": str(home)}
         self.processes = []
 
     def start(self, *arguments, **options):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+        options = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "text": True,
+            "cwd": REPOSITORY,
+        } | options
         self.processes.append(subprocess.Popen(list(map(str, arguments)), env=self.environment, **options))
         return self.processes[-1]
 

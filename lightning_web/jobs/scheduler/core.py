@@ -30,12 +30,7 @@ def load_core(announce: Callable[[str], None]) -> Core:
     from importer.kernels.cache import ensure_compiled
 
     ensure_compiled(announce)
-    from importer.steps import catalog, duties
+    from importer.steps.catalog import first_step, step_kind
+    from importer.steps.duties import can_resume, scratch_folder, set_import_mode
 
-    return Core(
-        catalog.first_step,
-        catalog.step_kind,
-        duties.can_resume,
-        duties.set_import_mode,
-        duties.scratch_folder,
-    )
+    return Core(first_step, step_kind, can_resume, set_import_mode, scratch_folder)

@@ -3,6 +3,7 @@
 A job's record says ON before the cluster is switched, and stops saying so only after it is switched back.
 """
 
+import logging
 import threading
 import time
 from datetime import timedelta
@@ -12,13 +13,17 @@ from django.utils import timezone
 
 from importer.errors import ImporterError
 from lightning_web.jobs import lifecycle
+from lightning_web.jobs.failure import Failure
 from lightning_web.jobs.models import ImportJob, JobState
 from lightning_web.jobs.scheduler.core import Core
+from lightning_web.logs import fields
 
 Mode = ImportJob.ImportMode
 RETRY_S = 15
 # TiKV returns to normal mode by itself after ten minutes without a renewal.
 EXPIRES_AFTER = timedelta(minutes=15)
+
+logger = logging.getLogger(__name__)
 
 
 class ImportMode:
@@ -71,10 +76,13 @@ class ImportMode:
             return False
         try:
             self._core.set_import_mode(job.settings, importing)
-        except ImporterError as error:
+        except Exception as error:
+            if not isinstance(error, ImporterError):
+                logger.exception("internal error", extra=fields(job=job.pk))
             if key not in self._retry_at_s:
                 verb = "renewed" if importing else "ended, and lapses by itself within ten minutes"
-                lifecycle.record(job.pk, "warning", f"TiKV's import mode could not be {verb}. {error}")
+                cause = Failure.from_error(error).headline
+                lifecycle.record(job.pk, "warning", f"TiKV's import mode could not be {verb}. {cause}")
             self._retry_at_s[key] = time.monotonic() + RETRY_S
             return False
         self._retry_at_s.pop(key, None)

@@ -1,7 +1,6 @@
 """The two background threads of a process that runs steps: the heartbeat, and the timer."""
 
 import logging
-import math
 import threading
 from collections.abc import Callable
 from datetime import timedelta
@@ -101,7 +100,9 @@ def _sample_rate(job: ImportJob) -> None:
     if interval_s < TICK_S / 2:
         return
     rate = max(0, job.done_bytes - job.sampled_bytes) / interval_s
-    weight = 1 - math.exp(-interval_s / RATE_MEMORY_S) if job.rate_bytes_per_s else 1
+    # The plain mean at first, and later one that forgets.
+    history_s = min(RATE_MEMORY_S, job.sampled_bytes / job.rate_bytes_per_s) if job.rate_bytes_per_s else 0
+    weight = interval_s / (interval_s + history_s)
     ImportJob.objects.filter(pk=job.pk, state=JobState.RUNNING, sampled_at=job.sampled_at).update(
         rate_bytes_per_s=weight * rate + (1 - weight) * job.rate_bytes_per_s,
         sampled_bytes=job.done_bytes,

@@ -185,6 +185,7 @@ class Worker:
     def _run(self, attempt: Attempt, lease: Lease) -> Callable[[Ledger], bool | None]:
         """Run a step. What comes back records its outcome, and says whether the step is done."""
         self._attempts.add(attempt)
+        attempt.must_stop = self._is_stopping
         try:
             step = self.core.step_kind(lease.kind).model_validate_json(lease.arguments)
             logger.debug("step start", extra=fields(job=attempt.job.pk, step=step.identity))
