@@ -116,7 +116,7 @@ def _execute(server: SqlServer, sql: str) -> None:
 
 def _set_up_django(home: Path) -> None:
     """In a state folder of its own, whatever installation the environment describes."""
-    for name in [name for name in os.environ if name.startswith("LIGHTNING_WEB_")]:
+    for name in {name for name in os.environ if name.startswith("LIGHTNING_WEB_")} - {"LIGHTNING_WEB_CACHE"}:
         del os.environ[name]
     os.environ.update(LIGHTNING_WEB_HOME=str(home), DJANGO_SETTINGS_MODULE="lightning_web.settings")
     from lightning_web.cli.startup import set_up_django

@@ -1,4 +1,4 @@
-// Makes htmx's polling polite. The pages work without this file, and without htmx.
+// Makes htmx's updates polite. The pages work without this file, and without htmx.
 "use strict";
 
 const HIDDEN_POLL_MS = 15000;
@@ -35,6 +35,9 @@ document.addEventListener("htmx:afterSwap", () => {
   const wanted = document.querySelector("[data-icon]")?.dataset.icon;
   if (wanted && icon.getAttribute("href") !== wanted) icon.setAttribute("href", wanted);
 });
+
+// A connection's test result is true only of the values that were tested.
+document.addEventListener("input", () => document.getElementById("test")?.replaceChildren());
 
 for (const name of ["htmx:sendError", "htmx:responseError"]) {
   document.addEventListener(name, () => showOffline(true));
