@@ -121,6 +121,14 @@ def test_a_finished_job_is_a_receipt(operator, job):
     assert re.findall(r"shop\.t\d+", page(operator, job, "?table=p.T17").text) == ["shop.t17"]
 
 
+def test_a_check_is_not_called_an_import(operator, job):
+    add_tables(job, 1, settled_at=timezone.now(), mode="check", rows_read=7)
+    start(job, check_only=True)
+    lifecycle.succeed(job.pk)
+    assert "<title>Checked" in page(operator, job).text
+    assert "nothing was written" in text_of(page(operator, job))
+
+
 @pytest.mark.parametrize(
     ("state", "offered"),
     [
