@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from io import BufferedWriter
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import Protocol
 
-from importer.errors import Place, ScratchError, SourceError
+from importer.errors import Place, SourceError
 from importer.formats.batch import MAX_ROW_BYTES, Chunk, Reading
 from importer.kernels.buffers import Arena
-from importer.scratch import create_scratch_file
+from importer.scratch import ScratchReader, ScratchWriter
 from importer.sources.files import DataFile
 from importer.sources.streams import TextStream
 
@@ -109,13 +108,19 @@ def cut_chunks(
             first_row, source_position = first_row + rows, position
 
 
-@contextmanager
-def write_piece(path: Path) -> Iterator[BinaryIO]:
-    try:
-        with BufferedWriter(create_scratch_file(path)) as out:
-            yield out
-    except OSError as error:
-        raise ScratchError.from_os_error(error, path) from error
+def write_piece(path: Path) -> closing[ScratchWriter]:
+    return closing(ScratchWriter(path))
+
+
+class _PieceSource:
+    def __init__(self, path: str, offset: int) -> None:
+        self._path, self._offset, self._reader = path, offset, ScratchReader()
+
+    def readinto(self, buffer: memoryview, /) -> int:
+        data = self._reader.read(self._path, self._offset, len(buffer))
+        buffer[: len(data)] = data
+        self._offset += len(data)
+        return len(data)
 
 
 @contextmanager
@@ -123,11 +128,7 @@ def open_chunk(reading: Reading, chunk: Chunk) -> Iterator[Window]:
     source: ByteSource
     with ExitStack() as stack:
         if chunk.piece:
-            try:
-                source = piece = stack.enter_context(Path(chunk.piece).open("rb", buffering=0))
-            except OSError as error:
-                raise ScratchError.from_os_error(error, Path(chunk.piece)) from error
-            piece.seek(chunk.start)
+            source = _PieceSource(chunk.piece, chunk.start)
         else:
             source = stack.enter_context(
                 closing(reading.storage.open(chunk.file.path, chunk.start, version=chunk.file.version))

@@ -82,7 +82,8 @@ class SheetReader:
             pieces.append(piece := _Piece(self._reading.pieces / f"{len(pieces)}.piece", first.number))
             with write_piece(piece.path) as out:
                 for row in chain([first], rows):
-                    piece.size += out.write(msgspec.json.encode(row) + b"\n")
+                    out.write(msgspec.json.encode(row) + b"\n")
+                    piece.size = out.size
                     piece.rows += 1
                     first_rows |= dict.fromkeys(row.cells.keys() - first_rows.keys(), row.number)
                     if piece.size >= self._reading.chunk_bytes:

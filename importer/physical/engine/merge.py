@@ -8,8 +8,9 @@ overlap nothing are handed on as they were read.
 from collections import deque
 from collections.abc import Iterator, Sequence
 
+from importer.kernels.buffers import Arena
 from importer.physical.engine.buffer import PairBuffer, Sorter
-from importer.physical.engine.runs import Block, Run, find_blocks, load_block
+from importer.physical.engine.runs import Block, Run, RunReader
 
 MAX_FAN_IN = 128  # Layers of runs in one merge.
 MESSAGE_BYTES = 2**20
@@ -24,14 +25,15 @@ class MergedRuns:
 
     def bounds(self, start: bytes, end: bytes) -> tuple[bytes, bytes] | None:
         keys: list[bytes] = []
+        reader = RunReader()
         for run in self._runs:
-            blocks = list(find_blocks(run, start, end))
+            blocks = list(reader.find_blocks(run, start, end))
             for block in {*blocks[:1], *blocks[-1:]}:
-                keys += _outer_keys(block, start, end)
+                keys += _outer_keys(reader, block, start, end)
         return (min(keys), max(keys)) if keys else None
 
     def read(self, start: bytes, end: bytes) -> Iterator[memoryview]:
-        merge = _Merge(self._runs, start, end, self._window_bytes, with_origins=False)
+        merge = _Merge(self._runs, start, end, self._window_bytes)
         while merge.blocks:
             if wire := merge.take_untouched():
                 yield wire
@@ -41,7 +43,7 @@ class MergedRuns:
 
     def windows(self, start: bytes, end: bytes) -> Iterator[tuple[PairBuffer, int, int]]:
         """Sorted pairs with their origins, and which of them are next in the stream."""
-        merge = _Merge(self._runs, start, end, self._window_bytes, with_origins=True)
+        merge = _Merge(self._runs, start, end, self._window_bytes)
         while merge.blocks:
             pairs, low, high = merge.take_sorted()
             if low < high:
@@ -49,30 +51,32 @@ class MergedRuns:
 
 
 class _Merge:
-    def __init__(
-        self, runs: Sequence[Run], start: bytes, end: bytes, window_bytes: int, *, with_origins: bool
-    ):
-        self.blocks = deque(sorted(block for run in runs for block in find_blocks(run, start, end)))
+    def __init__(self, runs: Sequence[Run], start: bytes, end: bytes, window_bytes: int):
+        self._reader = RunReader()
+        self.blocks = deque(
+            sorted(block for run in runs for block in self._reader.find_blocks(run, start, end))
+        )
         self._start, self._end = start, end
-        self._window_bytes, self._with_origins = window_bytes, with_origins
-        self._left_over, self._untouched, self._sorter = PairBuffer(), PairBuffer(), Sorter()
+        self._window_bytes = window_bytes
+        self._left_over, self._untouched, self._sorter = PairBuffer(), Arena(), Sorter()
 
     def take_untouched(self) -> memoryview:
+        """A message's worth of the next blocks, as long as each is all in the range and overlaps nothing."""
         out = self._untouched
-        out.clear()
-        while self.blocks and out.size < MESSAGE_BYTES and not self._left_over.count:
+        out.used = 0
+        while self.blocks and out.used < MESSAGE_BYTES * 0.8 and not self._left_over.count:
             block = self.blocks[0]
             following = self.blocks[1].first if len(self.blocks) > 1 else self._end
             if block.first < self._start or block.last >= following:
                 break
-            load_block(self.blocks.popleft(), out, with_origins=False)
-        return out.arena.data.data[: out.size]
+            out.append(self._reader.read(self.blocks.popleft())[0])
+        return out.data.data[: out.used]
 
     def take_sorted(self) -> tuple[PairBuffer, int, int]:
         window = self._left_over
         wanted_bytes = max(self._window_bytes, 3 * window.size)
         while self.blocks and window.size < wanted_bytes:
-            load_block(self.blocks.popleft(), window, with_origins=self._with_origins)
+            self._reader.load(self.blocks.popleft(), window)
         window.locate()
         pairs = self._sorter.sort(window)
         pairs.refuse_clashes()
@@ -84,11 +88,11 @@ class _Merge:
         return pairs, low, high
 
 
-def _outer_keys(block: Block, start: bytes, end: bytes) -> list[bytes]:
+def _outer_keys(reader: RunReader, block: Block, start: bytes, end: bytes) -> list[bytes]:
     if start <= block.first and block.last < end:
         return [block.first, block.last]
     pairs = PairBuffer()
-    load_block(block, pairs, with_origins=False)
+    reader.load(block, pairs)
     pairs.locate()
     low, high = pairs.search(start), pairs.search(end)
     return [pairs.key(low), pairs.key(high - 1)] if low < high else []

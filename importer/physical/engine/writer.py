@@ -37,12 +37,8 @@ class RunWriter:
     def __init__(
         self, path: Path, region: RegionSize, sorter: Sorter, budget_bytes: int = SORT_BUDGET_BYTES
     ) -> None:
-        self._file, self._region, self._sorter, self._budget_bytes = (
-            RunFile(path),
-            region,
-            sorter,
-            budget_bytes,
-        )
+        self._file = RunFile(path)
+        self._region, self._sorter, self._budget_bytes = region, sorter, budget_bytes
         self._streams: dict[Hashable, _Stream] = {}
         self._spill = Spill(runs=[], samples=[])
 
