@@ -1,11 +1,12 @@
 """Memory that is reused from batch to batch, since fresh pages cost more than the work done in them."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from importer.kernels.jit import Bytes
+from importer.kernels.jit import Bytes, Words
 from importer.kernels.spans import PADDING, make_span, span_length, span_start
 
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -32,6 +33,11 @@ class Arena:
         self.reserve(size)[start : start + size] = np.frombuffer(value, np.uint8)
         self.used += size
         return make_span(start, size)
+
+    def append_all(self, values: Sequence[bytes]) -> Words:
+        lengths = np.fromiter(map(len, values), np.int64, len(values))
+        starts = span_start(self.append(b"".join(values))) + lengths.cumsum() - lengths
+        return np.asarray(starts << 32 | lengths)
 
     def read(self, span: int) -> bytes:
         start = span_start(span)

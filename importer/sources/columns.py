@@ -11,7 +11,8 @@ from importer.config.source import Mydumper
 from importer.errors import Place, SettingsError, SourceError
 from importer.sources.files import DataFile
 from importer.sources.filters import TableFilter
-from importer.target.table import Table, TableName
+from importer.target.sql_mode import is_strict
+from importer.target.table import Family, Table, TableName
 
 ROW_ID = "_tidb_rowid"
 MAX_NAME_SHOWN = 80
@@ -30,7 +31,7 @@ def map_columns(
     settings: Settings, table: Table, file: DataFile, fields: tuple[str, ...] | int, at: Place
 ) -> ColumnMap:
     """`fields` holds the source's names for its fields, or only their count."""
-    return _Mapper(settings.mydumper, table).map(file, fields, at)
+    return _Mapper(settings.mydumper, table).map(file, fields, at, strict=is_strict(settings.tidb.sql_mode))
 
 
 def names_a_column(settings: Settings, table: Table, name: str) -> bool:
@@ -70,7 +71,7 @@ class _Mapper:
         key = _fold(name)
         return key in self._positions or key in self._renamed or key in self._skipped or key == ROW_ID
 
-    def map(self, file: DataFile, fields: tuple[str, ...] | int, at: Place) -> ColumnMap:
+    def map(self, file: DataFile, fields: tuple[str, ...] | int, at: Place, *, strict: bool) -> ColumnMap:
         constants = self._constants(file, () if isinstance(fields, int) else fields)
         if isinstance(fields, int) and fields and not self._rule.by_position:
             self._refuse_rules_by_name(file, at)
@@ -90,7 +91,8 @@ class _Mapper:
             fed[target] = field
         stored = [position for position, column in enumerate(columns) if not column.generated]
         left_out = [position for position in stored if position not in fed and position not in constants]
-        self._require_defaults(left_out, at)
+        if strict:  # A lax mode gives them their zero values, and the cast counts those.
+            self._require_defaults(left_out, at)
         return ColumnMap(
             fields=tuple(None if column.generated else fed.get(i) for i, column in enumerate(columns)),
             constants=constants,
@@ -195,7 +197,11 @@ class _Mapper:
         table = self._table
         random = table.auto_random.column if table.auto_random else None
         optional = [
-            column.nullable or column.has_default or column.auto_increment for column in table.columns
+            column.nullable
+            or column.has_default
+            or column.auto_increment
+            or column.type.family == Family.ENUM
+            for column in table.columns
         ]
         if missing := [position for position in left_out if not optional[position] and position != random]:
             raise SourceError(

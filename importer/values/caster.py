@@ -9,12 +9,12 @@ import numpy as np
 from importer.errors import BadValueError, UnsupportedError
 from importer.kernels.buffers import Arena, with_room
 from importer.kernels.jit import Bytes, Words
-from importer.kernels.spans import NULL
-from importer.target.table import Family, Table
+from importer.kernels.spans import DEFAULT, NULL
+from importer.target.table import ROW_ID, Family, Table
 from importer.values.adjustments import MAX_EXAMPLES, Adjustment, merge_adjustments
 from importer.values.cast import Cast, Fault, SortKey, Value
 from importer.values.cells import MISSING, RARE, READ_AS_BYTES, ROUNDED, TIME_DROPPED, Cells
-from importer.values.complaints import NULL_REFUSED, complain, show
+from importer.values.complaints import NO_DEFAULT, NULL_REFUSED, complain, show
 from importer.values.dates import DateCast
 from importer.values.documents import JsonCast, VectorCast
 from importer.values.floats import FloatCast
@@ -65,6 +65,7 @@ class Caster:
         self._table = table
         self._sort_key = sort_key
         self._stored_forms = stored_forms
+        self._required = {at for at in range(len(table.columns)) if _must_be_given(table, at)}
         self._rules: CastRules | None = None
         self._casts: dict[int, Cast] = {}
         self._remembered = lru_cache(MAX_REMEMBERED_VALUES)(self._read)
@@ -113,6 +114,9 @@ class Caster:
         marks = _run_kernel(cast, cells, arena)
         if marks > RARE | MISSING:
             self._count_marked(column, cells, arena)
+        if column in self._required and cells.kinds.max(initial=0) == DEFAULT:
+            cells.marks[cells.kinds == DEFAULT] = RARE
+            marks |= RARE
         unsettled = RARE if definition.nullable else RARE | MISSING
         if not marks & unsettled:
             return []
@@ -138,7 +142,7 @@ class Caster:
             value = (self._remembered if len(text) <= MAX_REMEMBERED_BYTES else self._read)(
                 column, text, kind
             )
-            written = None if kind == NULL else text
+            written = {NULL: None, DEFAULT: b"DEFAULT"}.get(kind, text)
             if value.fault and (cast.rules.strict or not value.fault.bent):
                 bad_cells += [BadCell(row, column, written, value.fault) for row in alike]
                 continue
@@ -153,16 +157,24 @@ class Caster:
         groups: dict[tuple[bytes, int], list[int]] = {}
         spans, kinds = self._written[marked].tolist(), cells.kinds[marked].tolist()
         for row, span, kind in zip(marked.tolist(), spans, kinds, strict=True):
-            groups.setdefault((b"" if kind == NULL else arena.read(span), kind), []).append(row)
+            groups.setdefault((b"" if kind >= NULL else arena.read(span), kind), []).append(row)
         return groups
 
     def _read(self, column: int, text: bytes, kind: int) -> Value:
         cast = self._casts[column]
-        if kind != NULL:
+        if kind < NULL:
             return cast.read(text, kind)
+        fault = NULL_REFUSED if kind == NULL else NO_DEFAULT
         if (zero := cast.zero()) is None:
-            return Value(b"", fault=NULL_REFUSED._replace(bent=""))
-        return zero._replace(fault=NULL_REFUSED)
+            return Value(b"", fault=fault._replace(bent=""))
+        return zero._replace(fault=fault)
+
+
+def _must_be_given(table: Table, position: int) -> bool:
+    """An id is allocated, and an ENUM takes its first member."""
+    column, random = table.columns[position], table.auto_random
+    is_id = column.auto_increment or column == ROW_ID or bool(random and random.column == position)
+    return not (column.nullable or column.has_default or is_id or column.type.family == Family.ENUM)
 
 
 def _run_kernel(cast: Cast, cells: Cells, arena: Arena) -> int:

@@ -12,6 +12,11 @@ NULL_REFUSED = Fault(
     "NULL, and replaced by the zero value of {type}",
     "Supply a value, or let the column take NULL.",
 )
+NO_DEFAULT = Fault(
+    "stands for nothing in this NOT NULL column, which has no default",
+    "left out with no default, and replaced by the zero value of {type}",
+    "Supply a value, or give the column a default.",
+)
 NOT_UTF8 = Fault("is not UTF-8", "not UTF-8, and lost their stray bytes")
 
 _NULL_SPELLINGS = {

@@ -15,6 +15,7 @@ from importer.values.float_kernels import FloatRules, cast_floats
 from importer.values.numbers import NumberCast
 
 MAX_FLOAT = float(np.finfo(np.float32).max)
+_ROUNDS_TO_INFINITY = MAX_FLOAT + 2.0**103
 
 
 class FloatCast(NumberCast):
@@ -36,6 +37,9 @@ class FloatCast(NumberCast):
         rounded = nearest = float(number)
         if shift and math.isfinite(nearest * shift):
             rounded = float(np.rint(nearest * shift)) / shift
+        if narrows and self.rules.guarded and MAX_FLOAT < abs(rounded) < _ROUNDS_TO_INFINITY:
+            # TiDB refuses 3.4028235e38, though that is how the largest FLOAT is written everywhere else.
+            rounded = nearest = math.copysign(MAX_FLOAT, rounded)
         held = min(max(rounded, low), high)
         text = repr(held) if "e" in repr(held) else f"{held!r}e0"
         word = int(np.float64(np.float32(held) if narrows else held).view(np.int64))

@@ -1,11 +1,9 @@
 """What decides how text becomes a value, besides the column's type."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Self
 
-_STRICT_MODES = {"STRICT_TRANS_TABLES", "STRICT_ALL_TABLES"}
-_TRADITIONAL = {"NO_ZERO_DATE", "NO_ZERO_IN_DATE", *_STRICT_MODES}
+from importer.target.sql_mode import is_strict, modes_in
 
 
 @dataclass(frozen=True)
@@ -33,11 +31,11 @@ class CastRules:
         guarded: bool = True,
     ) -> Self:
         """Dumps and typed files spell values in one way, so the locale's settings do not apply to them."""
-        modes = _modes(sql_mode)
+        modes = modes_in(sql_mode)
         localized = localized and guarded
         return cls(
             time_zone=time_zone,
-            strict=not modes.isdisjoint(_STRICT_MODES),
+            strict=is_strict(sql_mode),
             no_zero_date="NO_ZERO_DATE" in modes,
             no_zero_in_date="NO_ZERO_IN_DATE" in modes,
             allow_invalid_dates="ALLOW_INVALID_DATES" in modes,
@@ -46,9 +44,3 @@ class CastRules:
             decimal_mark=decimal_mark if localized else None,
             guarded=guarded,
         )
-
-
-@lru_cache(maxsize=64)
-def _modes(sql_mode: str) -> frozenset[str]:
-    modes = frozenset(mode.strip() for mode in sql_mode.upper().split(","))
-    return modes | _TRADITIONAL if "TRADITIONAL" in modes else modes

@@ -26,6 +26,8 @@ _DATE_AND_TIME = re.compile(
 )
 _TIME_AND_MORE = re.compile(r"\d\d?:")
 _MAX_LENGTH_WITH_JUNK = 11
+# Zero, as no readable time is spelt once it is cast. TiDB's KEY partitioning tells the two apart.
+UNREADABLE_TIME = b"0 00:00:00"
 
 
 class TimeCast(Cast):
@@ -53,14 +55,14 @@ class TimeCast(Cast):
     def _read_time(self, spelling: str) -> Value:
         match = _TIME.fullmatch(spelling)
         if not match or (match["junk"] and len(match["body"].encode()) > _MAX_LENGTH_WITH_JUNK):
-            return _value(0)._replace(fault=INVALID)
+            return Value(UNREADABLE_TIME, TEXT, 0, fault=INVALID)
         day, hour, minute, second = (
             int(part or 0) for part in match.group("day", "hour", "minute", "second")
         )
         if digits := int(match["digits"] or 0):
             hour, minute, second = digits // 10_000, digits // 100 % 100, digits % 100
         if minute > 59 or second > 59:
-            return _value(0)._replace(fault=INVALID)
+            return Value(UNREADABLE_TIME, TEXT, 0, fault=INVALID)
         microsecond, is_rounded = round_fraction(match["fraction"] or "", self.type.scale)
         total = ((day * 24 + hour) * 3600 + minute * 60 + second) * MICROSECONDS + microsecond
         held = min(total, MAX_TIME_S * MICROSECONDS)

@@ -31,6 +31,7 @@ class Session:
         self.simulator.statements.append(sql[:200])
         for action in self.cluster.faults.hooks["sql"]:
             action(sql)
+        sql = self.simulator.rewrite(sql)
         sql = WEIGHT.sub(_weight, sql) if "WEIGHT_STRING" in sql[:100] else sql
         scanner = scan(sql.rstrip("; \n"), self.backend.reads_backslashes)
         head = list(itertools.islice(scanner, 1))

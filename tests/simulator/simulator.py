@@ -47,6 +47,7 @@ class Simulator:
         self.pd, self.catalog = Pd(cluster, keyspace), self.catalog_class(cluster)
         self.mirror = Mirror(self.catalog, self._system_rows)
         self.variables = dict(dialect.VARIABLES)
+        self.rewrite = str  # Changes each SQL statement, where a test knows better than MariaDB.
         self.store_config = {
             "coprocessor": {"region-split-size": region_split_size, "region-split-keys": region_split_keys}
         }

@@ -42,13 +42,13 @@ class ChecksumTaker:
         self._size += pairs.size
 
     def result(self) -> Checksum:
-        crc = plain_crc((self._folded[0] ^ self._folded[1])[:-PADDING], _crc_table()) & _ALL_ONES
+        crc = plain_crc((self._folded[0] ^ self._folded[1])[:-PADDING], crc_table(_POLYNOMIAL)) & _ALL_ONES
         return Checksum(crc=crc ^ (_ALL_ONES if self._pairs % 2 else 0), pairs=self._pairs, size=self._size)
 
 
 @cache
-def _crc_table() -> Words:
+def crc_table(polynomial: int) -> Words:
     def shift(crc: int, _: int) -> int:
-        return crc >> 1 ^ (_POLYNOMIAL if crc & 1 else 0)
+        return crc >> 1 ^ (polynomial if crc & 1 else 0)
 
     return np.array([reduce(shift, range(8), byte) for byte in range(256)], np.uint64).view(np.int64)

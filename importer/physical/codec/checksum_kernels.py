@@ -51,3 +51,13 @@ def plain_crc(data: Bytes, table: ConstWords) -> int:
     for at in range(len(data)):
         crc = table[(crc ^ load8(data, at)) & 0xFF] ^ shift_right(crc, 8)
     return crc
+
+
+@kernel
+def extend_crcs(data: Bytes, spans: Words, table: Words, crcs: Words) -> None:
+    """Feed each span to its row's CRC-32."""
+    for row in range(len(crcs)):
+        crc, start = crcs[row], span_start(spans[row])
+        for at in range(start, start + span_length(spans[row])):
+            crc = table[(crc ^ data[at]) & 0xFF] ^ crc >> 8
+        crcs[row] = crc

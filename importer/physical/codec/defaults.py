@@ -1,30 +1,34 @@
 """Fills the cells that a source leaves out, as TiDB would."""
 
 import re
+from collections.abc import Container
+from contextlib import closing
 from dataclasses import replace
-from datetime import UTC, datetime
-from functools import cache
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from importer.errors import BadValueError
-from importer.kernels.spans import DEFAULT, NULL, TEXT
-from importer.physical.codec import form_kernels as forms
-from importer.physical.codec.program import row_form
+from importer.kernels.spans import DEFAULT
+from importer.physical.codec.evaluator import Evaluator, Output
+from importer.physical.codec.readback import cast_answers, selection
+from importer.physical.codec.surroundings import Surroundings, refuse
 from importer.physical.codec.table_info import ColumnInfo, TableInfo
-from importer.target.table import Family, TableName
-from importer.values.cast import SortKey
-from importer.values.constants import cast_constants
+from importer.target.table import Family
+from importer.values.constants import cast_constants, copy_constants
 from importer.values.rows import Rows
 from importer.values.rules import CastRules
+from importer.values.zones import find_zone
 
-_NOW = re.compile(r"(CURRENT_TIMESTAMP|CURRENT_DATE)(\(\d?\))?", re.IGNORECASE)
+_NOW = re.compile(r"CURRENT_(TIMESTAMP|DATE)(\(\d?\))?", re.IGNORECASE)
 _DATES = (Family.DATE, Family.DATETIME, Family.TIMESTAMP)
 
 
-def is_constant(column: ColumnInfo) -> bool:
-    """Whether its default needs no SQL to be worked out."""
-    return not column.default_is_expr or _is_now(column)
+def default_evaluator(database: str, column: ColumnInfo) -> Evaluator | None:
+    """What works out the column's default, if that takes SQL."""
+    if not column.default_is_expr or _is_now(column):
+        return None
+    output = Output(column.describe(), f"DEFAULT ({column.default})", selection(column.type.describe()))
+    return Evaluator(database, {}, [output])
 
 
 def _is_now(column: ColumnInfo) -> bool:
@@ -32,37 +36,41 @@ def _is_now(column: ColumnInfo) -> bool:
 
 
 class Defaults:
-    def __init__(self, name: TableName, info: TableInfo, now: datetime, sort_key: SortKey) -> None:
-        self._name, self._columns, self._now, self._sort_key = name, info.columns, now, sort_key
-        self._value = cache(self._cast_default)
+    """Each is worked out once, when first needed. The cast has dealt with columns that must have a value."""
 
-    def fill(self, rows: Rows, rules: CastRules) -> None:
-        """After the cast, and after ids and expressions have been filled."""
-        kinds = rows.kinds[: len(self._columns), : rows.count]
+    def __init__(self, info: TableInfo, job: Surroundings, now: datetime) -> None:
+        self._columns, self._job, self._now = info.columns, job, now
+        self._values: dict[tuple[int, CastRules], Rows] = {}
+
+    def fill(self, rows: Rows, only: Container[int] | None = None) -> None:
+        """After the cast, and after ids have been filled."""
+        kinds, rules = rows.kinds[: len(self._columns), : rows.count], self._job.rules(rows.batch)
         for position in np.flatnonzero(kinds.max(axis=1) == DEFAULT).tolist():
-            column, left_out = rows.table.columns[position], kinds[position] == DEFAULT
-            value = self._value(position, rules.time_zone)
-            if value.kinds[0, 0] == NULL and not column.nullable:
-                at = rows.place(int(left_out.argmax()), position)
-                raise BadValueError(
-                    "The column is NOT NULL and has no default.", at=at, fix="Give it a value."
-                )
-            word = int(value.words[0, 0])
-            if value.kinds[0, 0] != NULL and row_form(column.type) == forms.SPAN:
-                word = rows.batch.arena.append(value.batch.arena.read(word))
-            rows.words[position, : rows.count][left_out] = word
-            kinds[position][left_out] = NULL if value.kinds[0, 0] == NULL else TEXT
+            if self._columns[position].expression or (only is not None and position not in only):
+                continue
+            left_out = np.flatnonzero(kinds[position] == DEFAULT)
+            if (position, rules) not in self._values:
+                self._values[position, rules] = self._work_out(rows, position, int(left_out[0]), rules)
+            copy_constants(self._values[position, rules], rows, position, left_out)
 
-    def _cast_default(self, position: int, time_zone: str) -> Rows:
-        info = self._columns[position]
+    def _work_out(self, rows: Rows, position: int, row: int, rules: CastRules) -> Rows:
+        info, name = self._columns[position], rows.table.name
+        if evaluator := default_evaluator(name.database, info):
+            with closing(evaluator):
+                [(_, answer)] = evaluator.evaluate(self._job, rows, np.array([row]), refuse)
+            return cast_answers(self._job, rows, position, [answer])
+        column = replace(info.describe(), auto_increment=False)
+        text = self._spell(info, rules.time_zone)
+        return cast_constants(name, column, [text], rules.time_zone, self._job.sort_key)
+
+    def _spell(self, info: ColumnInfo, time_zone: str) -> bytes | None:
         column, text = info.describe(), info.default_bytes
+        if text is None:
+            takes_first_member = not column.nullable and column.type.family == Family.ENUM
+            return column.type.members[0].encode() if takes_first_member else None
         if _is_now(info):
-            # With an offset, the cast moves it into the zone that the column needs.
-            text = self._now.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S+00:00").encode()
-        elif text is None and not column.nullable and column.type.family == Family.ENUM:
-            text = column.type.members[0].encode()
-        if column.type.family == Family.TIMESTAMP and (info.version >= 1 or _is_now(info)):
-            time_zone = "+00:00"
-        return cast_constants(
-            self._name, replace(column, auto_increment=False), [text], time_zone, self._sort_key
-        )
+            offset = timedelta(seconds=find_zone(time_zone).offset_s(int(self._now.timestamp())))
+            clock = self._now.astimezone(UTC) + offset
+            return clock.strftime("%Y-%m-%d" if b"DATE" in text.upper() else "%Y-%m-%d %H:%M:%S").encode()
+        is_in_utc = column.type.family == Family.TIMESTAMP and info.version >= 1
+        return text + b"+00:00" if is_in_utc and not text.startswith(b"0000") else text

@@ -1,74 +1,116 @@
 """A table's typed rows to all of their pairs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from datetime import datetime
 
 import numpy as np
 
 from importer.errors import BadValueError
-from importer.physical.codec.defaults import is_constant
+from importer.kernels.jit import Words
+from importer.physical.codec.arrays import spread_array
+from importer.physical.codec.computed import Computed, Results
+from importer.physical.codec.defaults import Defaults
 from importer.physical.codec.layout import Layout, Stream
 from importer.physical.codec.pairs import Pairs
+from importer.physical.codec.partitions import Partitioner
 from importer.physical.codec.program import Program
-from importer.physical.codec.table_info import PUBLIC, TableInfo
-from importer.physical.codec.weights import Weights
-from importer.target.table import Family
+from importer.physical.codec.surroundings import Reject, Surroundings, refuse
+from importer.physical.codec.table_info import TableInfo
+from importer.values.adjustments import Adjustment
 from importer.values.rows import Rows
 
 MAX_KEY_BYTES = 8 * 2**10 - 1024  # TiKV takes 8 KiB, once it has encoded the key.
 
 
-def find_obstacle(info: TableInfo) -> str | None:
-    """Why a table cannot be encoded with certainty, if it cannot."""
-    columns, indexes, partition = info.columns, info.all_indexes, info.partition
-    reorganizing = partition and (
-        partition.ddl_state or partition.adding_definitions or partition.dropping_definitions
-    )
-    obstacles = {
-        "DDL is in progress on it": bool(reorganizing or info.exchange_partition_info)
-        or {info.state, *(index.state for index in indexes)} != {PUBLIC}
-        or not all(column.is_settled for column in columns),
-        "it is a cached or temporary table": bool(info.cache_table_status or info.temp_table_type),
-        "it has CHECK constraints, which only the server can test": any(
-            check.enforced for check in info.checks
-        ),
-        "it has a type that is unknown here": any(c.type.describe().family == Family.OTHER for c in columns),
-        "it has a kind of index that is unknown here": info.common_handle_version > 1
-        or any(
-            i.inverted_index or i.full_text_index or i.condition or i.global_index_version for i in indexes
-        ),
-        "it is partitioned": bool(info.partitions),
-        "it has generated columns or expression indexes": any(column.expression for column in columns),
-        "it has a default that is an expression": not all(map(is_constant, columns)),
-    }
-    return next((reason for reason, applies in obstacles.items() if applies), None)
-
-
 class Encoder:
-    def __init__(self, info: TableInfo, weights: Callable[[str], Weights]) -> None:
-        partition_slot = len(info.all_columns) + info.has_row_id
-        self._program = Program(partition_slot + 1, weights)
-        layout = Layout(info, self._program, partition_slot)
-        self.streams = [layout.records(), *map(layout.entries, info.indexes)]
+    """For a table that has no obstacle. It may hold a connection, so close it."""
+
+    def __init__(self, database: str, info: TableInfo, job: Surroundings, now: datetime) -> None:
+        self._job, self._defaults, self._computed = job, Defaults(info, job, now), Computed(database, info)
+        self._partition_slot = len(info.all_columns) + info.has_row_id
+        first_free = self._partition_slot + 1
+        self._partitioner = Partitioner(info, job, first_free) if info.partitions else None
+        self._program = Program(first_free, job.weights)
+        layout = Layout(info, self._program, self._partition_slot)
+        self.streams = [layout.records()]
+        # A multi-valued index has a program of its own, which runs on a row for each element of an array.
+        self._arrays: dict[int, tuple[int, Program]] = {}
+        for index in info.indexes:
+            if arrays := [at for at in map(info.position, index.columns) if info.columns[at].type.is_array]:
+                program = Program(first_free, job.weights)
+                self._arrays[len(self.streams)] = arrays[0], program
+                self.streams.append(Layout(info, program, self._partition_slot).entries(index))
+            else:
+                self.streams.append(layout.entries(index))
+
+    def close(self) -> None:
+        if self._computed.evaluator:
+            self._computed.evaluator.close()
 
     @property
     def slots(self) -> int:
-        return self._program.slots
+        """What its rows must have."""
+        programs = [self._program, *(program for _, program in self._arrays.values())]
+        programs += [self._partitioner.program] if self._partitioner else []
+        return max(program.slots for program in programs)
 
-    def encode(self, rows: Rows) -> Iterator[tuple[Stream, Pairs]]:
-        """The records first, then each index's entries."""
+    @property
+    def adjustments(self) -> tuple[Adjustment, ...]:
+        """What the server has warned of while it computed values."""
+        return self._computed.evaluator.adjustments if self._computed.evaluator else ()
+
+    def encode(self, rows: Rows, reject: Reject = refuse) -> Iterator[tuple[Stream, Pairs]]:
+        """The records first, then each index's entries. A stream that gets no pairs is left out.
+
+        The rows have been cast and given their ids. `reject` hears of each bad row once, before any pairs.
+        """
+        if not rows.count:
+            return
+        is_bad = np.zeros(rows.count, np.bool_)
+
+        def reject_once(row: int, error: BadValueError) -> None:
+            if not is_bad[row]:
+                is_bad[row] = True
+                reject(row, error)
+
+        all_pairs = self._make_pairs(rows, self._complete(rows, reject_once))
+        for pairs in all_pairs:
+            _reject_long_keys(rows, pairs, reject_once)
+        for stream, pairs in zip(self.streams, all_pairs, strict=True):
+            good = pairs.only(~is_bad[pairs.rows]) if is_bad.any() else pairs
+            if len(good.keys):
+                yield stream, good
+
+    def _complete(self, rows: Rows, reject: Reject) -> Results:
+        self._defaults.fill(rows)
+        results = self._computed.fill(self._job, rows, reject)
+        if self._partitioner:
+            ids = self._partitioner.choose(rows, results.partition_values, reject)
+            rows.words[self._partition_slot, : rows.count] = ids
+        return results
+
+    def _make_pairs(self, rows: Rows, results: Results) -> list[Pairs]:
         self._program.run(rows)
-        every_row = np.arange(rows.count)
-        for stream in self.streams:
-            keys, values = rows.words[stream.key, : rows.count], rows.words[stream.value, : rows.count]
-            pairs = Pairs(rows.batch.arena.data, keys, values, every_row)
-            _refuse_long_keys(rows, pairs)
-            yield stream, pairs
+        every_row, all_pairs = np.arange(rows.count), []
+        for number, stream in enumerate(self.streams):
+            source, origins = rows, every_row
+            if number in self._arrays:
+                position, program = self._arrays[number]
+                source, origins = spread_array(rows, position, results.arrays[position])
+                program.run(source)
+            all_pairs.append(_take_pairs(source, stream, origins))
+        return all_pairs
 
 
-def _refuse_long_keys(rows: Rows, pairs: Pairs) -> None:
-    if pairs.longest > MAX_KEY_BYTES and (too_long := (pairs.keys & 0xFFFFFFFF) > MAX_KEY_BYTES).any():
-        raise BadValueError(
-            f"A key of this row is longer than the {MAX_KEY_BYTES:,} bytes that TiKV can store.",
-            at=rows.batch.place(int(pairs.rows[too_long.argmax()])),
-            fix="Shorten the indexed values, or index only a prefix of them.",
-        )
+def _take_pairs(rows: Rows, stream: Stream, origins: Words) -> Pairs:
+    keys, values = rows.words[stream.key, : rows.count], rows.words[stream.value, : rows.count]
+    return Pairs(rows.batch.arena.data, keys, values, origins)
+
+
+def _reject_long_keys(rows: Rows, pairs: Pairs, reject: Reject) -> None:
+    if pairs.longest <= MAX_KEY_BYTES:
+        return
+    for row in pairs.rows[(pairs.keys & 0xFFFFFFFF) > MAX_KEY_BYTES].tolist():
+        problem = f"A key of this row is longer than the {MAX_KEY_BYTES:,} bytes that TiKV can store."
+        fix = "Shorten the indexed values, or index only a prefix of them."
+        reject(row, BadValueError(problem, at=rows.batch.place(row), fix=fix))

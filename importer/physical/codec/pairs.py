@@ -1,6 +1,7 @@
 """The codec's output."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from importer.kernels.jit import Bytes, Words
 from importer.physical.codec.checksum_kernels import measure_pairs
@@ -13,6 +14,9 @@ class Pairs:
         self.data, self.keys, self.values = data, keys, values
         self.rows = rows  # The row of the batch that each came from.
         self.size, self.longest = measure_pairs(keys, values)
+
+    def only(self, kept: NDArray[np.bool_]) -> "Pairs":
+        return Pairs(self.data, self.keys[kept], self.values[kept], self.rows[kept])
 
     def without_values(self) -> "Pairs":
         return Pairs(self.data, self.keys, np.zeros_like(self.values), self.rows)

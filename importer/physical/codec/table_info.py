@@ -1,6 +1,8 @@
 """TiDB's own description of a table, as its status port serves it. Keys are made from these ids."""
 
+import re
 from base64 import b64decode
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Annotated, Any, TypeVar
 
@@ -44,8 +46,17 @@ _FAMILIES = {
     254: Family.CHAR,
 }
 
+_NAME_OR_STRING = re.compile(r"`((?:[^`]|``)+)`|'(?:[^'\\]|\\.)*'", re.DOTALL)
+
 T = TypeVar("T")
 Several = Annotated[tuple[T, ...], BeforeValidator(lambda items: items or ())]  # Go writes none as null.
+
+
+def _names_in(expression: str) -> list[str]:
+    """TiDB puts each column of an expression in backquotes."""
+    return list(
+        dict.fromkeys(name.replace("``", "`") for name in _NAME_OR_STRING.findall(expression) if name)
+    )
 
 
 class _Info(BaseModel):
@@ -99,6 +110,11 @@ class ColumnInfo(_Info):
     @property
     def is_primary(self) -> bool:
         return bool(self.type.flags & _PRIMARY_KEY)
+
+    @property
+    def sources(self) -> list[str]:
+        """The columns that it is generated from."""
+        return _names_in(self.expression)
 
     @property
     def is_virtual(self) -> bool:
@@ -165,6 +181,11 @@ class PartitionDefinition(_Info):
     less_than: Several[str]
     in_values: Several[tuple[str, ...]]
 
+    @property
+    def bounds(self) -> tuple[tuple[str, ...], ...]:
+        """Its limit or its listed values, each as SQL text for each column."""
+        return (self.less_than,) if self.less_than else self.in_values
+
 
 class PartitionName(_Info):
     name: str = Field(alias="O")
@@ -179,6 +200,10 @@ class PartitionInfo(_Info):
     adding_definitions: Several[Any] = ()
     dropping_definitions: Several[Any] = ()
     ddl_state: int = 0
+
+    @property
+    def sources(self) -> list[str]:
+        return [column.name for column in self.columns] or _names_in(self.expression)
 
 
 class CheckInfo(_Info):
@@ -247,6 +272,10 @@ class TableInfo(_Info):
 
     def position(self, part: IndexColumn) -> int:
         return next(position for position, column in enumerate(self.columns) if column.offset == part.offset)
+
+    def positions_named(self, names: Iterable[str]) -> list[int]:
+        positions = {column.name.lower(): position for position, column in enumerate(self.columns)}
+        return [positions[name.lower()] for name in names if name.lower() in positions]
 
     def unique_key(self, index: IndexInfo | None) -> UniqueKey:
         """The key that an index enforces, or with None the handle's."""

@@ -1,9 +1,9 @@
 """A chunk to sorted runs of records and of index entries."""
 
+from contextlib import closing
 from typing import ClassVar
 
 from importer.physical.codec.checksum import ChecksumTaker
-from importer.physical.codec.defaults import Defaults
 from importer.physical.codec.encoder import Encoder
 from importer.physical.codec.table_info import TableInfo
 from importer.physical.engine.buffer import Sorter
@@ -22,20 +22,20 @@ class EncodeChunk(ChunkStep[Encoded]):
     def run(self, context: Context) -> Encoded:
         work = PhysicalWork(context, self.table)
         info, name = work.info, work.plan.table.name
-        encoder, checksum, sorter = Encoder(info, work.weights), ChecksumTaker(), Sorter()
-        defaults = Defaults(name, info, context.created_at, work.sort_key)
+        encoder = Encoder(name.database, info, work, context.created_at)
+        checksum, sorter = ChecksumTaker(), Sorter()
         row_id = _row_id_column(info)
         typed = TypedRows(
             work, info.describe(name, hidden=True), stored_forms=True, slots=encoder.slots, row_id=row_id
         )
         with (
+            closing(encoder),
             work.explaining_clashes(),
             work.writer("records", self.engine, sorter) as records,
             work.writer("entries", None, sorter) as entries,
             work.writer("ledger", None, sorter) as ledger,
         ):
             for rows in typed.read(self):
-                defaults.fill(rows, work.rules(rows.batch))
                 origin = self.part << ROW_BITS | rows.batch.first_row
                 for stream, pairs in encoder.encode(rows):
                     checksum.add(pairs)
@@ -47,8 +47,9 @@ class EncodeChunk(ChunkStep[Encoded]):
                         ledger.add(stream, pairs.without_values(), origin, unique=True)
                 done_bytes = self.chunk.source_bytes * typed.count // self.chunk.rows // 2
                 context.report(Progress(done_bytes=done_bytes, rows_read=typed.count))
+            done = typed.outcome()
             return Encoded(
-                done=typed.outcome(),
+                done=done.model_copy(update={"adjustments": done.adjustments + encoder.adjustments}),
                 records=records.finish(),
                 entries=entries.finish(),
                 ledger=ledger.finish(),
