@@ -20,6 +20,7 @@ class Core:
     can_resume: Callable[[Context], bool]
     set_import_mode: Callable[[Settings, bool], None]
     scratch_folder: Callable[[Settings, Path, str], Path]
+    release_holds: Callable[[Settings, str], None] = lambda _settings, _job_key: None
 
     def scratch(self, settings: Settings, job_key: str) -> Path:
         return self.scratch_folder(settings, django_settings.HOME / "scratch", job_key)
@@ -28,9 +29,11 @@ class Core:
 def load_core(announce: Callable[[str], None]) -> Core:
     """Compile the kernels if need be, and import them. Only processes that run steps pay for this."""
     from importer.kernels.cache import ensure_compiled
+    from importer.kernels.process import tune_process
 
+    tune_process()
     ensure_compiled(announce)
     from importer.steps.catalog import first_step, step_kind
-    from importer.steps.duties import can_resume, scratch_folder, set_import_mode
+    from importer.steps.duties import can_resume, release_holds, scratch_folder, set_import_mode
 
-    return Core(first_step, step_kind, can_resume, set_import_mode, scratch_folder)
+    return Core(first_step, step_kind, can_resume, set_import_mode, scratch_folder, release_holds)

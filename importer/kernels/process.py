@@ -1,0 +1,25 @@
+"""Process-wide settings that suit an import. Our commands apply them; the library leaves them alone."""
+
+import ctypes
+import gc
+import os
+import platform
+import resource
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+MAX_OPEN_FILES = 2**16
+
+
+def tune_process() -> None:
+    """Call it before NumPy is imported."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We do no algebra, and its idle threads spin.
+    gc.set_threshold(50_000)  # Importing makes many objects and little garbage.
+    if platform.libc_ver()[0] == "glibc":
+        # Let one step's buffers serve the next, on any thread: fresh pages cost more than the work in them.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < hard:  # A merge keeps a file open for each run.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
