@@ -1,21 +1,26 @@
 """Runs an import in the calling thread, one step after another. It stores no state, so it cannot resume."""
 
 import logging
-import shutil
 import tempfile
-import time
+import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 from importer.config import Settings
+from importer.conflicts.records import Conflict, Reject
+from importer.errors import ImporterError
 from importer.record import Record
+from importer.scratch import remove_scratch_path
 from importer.steps.catalog import first_step
-from importer.steps.duties import scratch_folder, set_import_mode
-from importer.steps.step import NotYet, Progress, Receipt, Result, Step
+from importer.steps.duties import release_holds, scratch_folder, set_import_mode
+from importer.steps.sequence import StepSequence
+from importer.steps.step import Phase, Progress, Receipt, Result, Step
+from importer.target.findings import Finding
+from importer.target.pool import close_idle_sessions
 from importer.target.table import TableName
 
 logger = logging.getLogger(__name__)
@@ -25,6 +30,9 @@ logger = logging.getLogger(__name__)
 class Report:
     receipts: dict[TableName, Receipt] = field(default_factory=dict)
     messages: list[str] = field(default_factory=list)
+    conflicts: dict[tuple[TableName, int], Conflict] = field(default_factory=dict)  # By table and number.
+    rejects: dict[tuple[TableName, int], Reject] = field(default_factory=dict)  # By table and origin.
+    checks: list[Finding] = field(default_factory=list)
 
 
 def run_import(settings: Settings) -> Report:
@@ -33,9 +41,7 @@ def run_import(settings: Settings) -> Report:
     try:
         job.run()
     finally:
-        shutil.rmtree(job.scratch, ignore_errors=True)
-        if job.import_mode_set_s is not None:
-            set_import_mode(settings, importing=False)
+        job.clean_up()
     return job.outcome
 
 
@@ -46,23 +52,30 @@ class _Job:
         self.created_at = datetime.now(UTC)
         self.scratch = scratch_folder(settings, Path(tempfile.gettempdir()), self.job_key)
         self.outcome = Report()
-        self.import_mode_set_s: float | None = None
         self._tables: list[TableName] = []
-        self._steps: dict[str, Step[Any]] = {}
-        self._results: dict[str, Record] = {}
+        self._steps = StepSequence()
+        self._conflicts: dict[int, int] = {}
+        self._discarded: list[Path] = []
+        self._may_hold_cluster = False
+        self._renewer: threading.Thread | None = None
+        self._ended = threading.Event()
 
     def run(self) -> None:
         self.add(first_step())
-        while waiting := [step for name, step in self._steps.items() if name not in self._results]:
-            step, self.token = min(waiting, key=lambda step: step.rank), uuid.uuid4().hex
-            try:
-                self._results[step.identity] = step.run(self)
-            except NotYet:
-                continue
+        self._steps.run(self._run_step)
+
+    def clean_up(self) -> None:
+        self._ended.set()
+        close_idle_sessions()
+        remove_scratch_path(self.scratch)
+        if self._may_hold_cluster:
+            release_holds(self.settings, self.job_key)
+        if self._renewer:
+            self._renewer.join()
+            self._tolerate(lambda: set_import_mode(self.settings, importing=False))
 
     def add(self, *steps: Step[Any]) -> None:
-        for step in steps:
-            self._steps.setdefault(step.identity, step)
+        self._steps.add(*steps)
 
     def add_tables(self, tables: Sequence[tuple[TableName, int]]) -> None:
         self._tables = [name for name, _ in tables]
@@ -70,35 +83,58 @@ class _Job:
     def results(
         self, kind: type[Result], table: int | None = None, engine: int | None = None
     ) -> list[Result]:
-        found = [
-            self._results.get(name)
-            for name, step in self._steps.items()
-            if step.result_type is kind and table in (None, step.table) and engine in (None, step.engine)
-        ]
-        if any(result is None for result in found):
-            raise NotYet
-        return [result for result in found if isinstance(result, kind)]
+        return self._steps.results(kind, table, engine)
 
     def report(self, progress: Progress) -> None:
-        self.check()
+        """Nobody watches."""
 
     def check(self, *, fresh: bool = False) -> None:
-        if (
-            self.import_mode_set_s
-            and time.monotonic() > self.import_mode_set_s + self.settings.cron.switch_mode
-        ):
-            self.import_mode_set_s = time.monotonic()
-            set_import_mode(self.settings, importing=True)
+        """Nothing interrupts."""
 
     def log(self, level: Literal["info", "warning"], message: str) -> None:
         logger.log(logging.getLevelNamesMapping()[level.upper()], message)
         self.outcome.messages.append(message)
 
+    def record_checks(self, findings: Sequence[Finding]) -> None:
+        self.outcome.checks = list(findings)
+
     def settle(self, table: int, receipt: Receipt) -> None:
         self.outcome.receipts[self._tables[table]] = receipt
 
+    def count_conflicts(self, table: int, count: int) -> int:
+        self._conflicts[table] = count
+        return sum(self._conflicts.values())
+
+    def record_conflicts(self, table: int, conflicts: Sequence[Conflict]) -> None:
+        self.outcome.conflicts |= {(self._tables[table], each.number): each for each in conflicts}
+
+    def record_rejects(self, table: int, rejects: Sequence[Reject]) -> int:
+        self.outcome.rejects |= {(self._tables[table], each.origin): each for each in rejects}
+        return len(self.outcome.rejects)
+
     def hold_import_mode(self, cluster_id: int) -> None:
-        self.import_mode_set_s = time.monotonic()
+        if not self._renewer:
+            self._renewer = threading.Thread(target=self._renew_import_mode, name="import-mode", daemon=True)
+            self._renewer.start()
 
     def discard(self, path: Path) -> None:
-        """Everything goes at the end."""
+        self._discarded.append(path)
+
+    def _run_step(self, step: Step[Any]) -> Record:
+        self.token, self._discarded = uuid.uuid4().hex, []
+        self._may_hold_cluster = Phase.PLAN < step.phase < Phase.FINISH
+        result: Record = step.run(self)
+        for path in self._discarded:
+            remove_scratch_path(path)
+        return result
+
+    def _renew_import_mode(self) -> None:
+        while not self._ended.wait(self.settings.cron.switch_mode):
+            self._tolerate(lambda: set_import_mode(self.settings, importing=True))
+
+    def _tolerate(self, duty: Callable[[], None]) -> None:
+        """What these duties change lapses by itself, and their failure must not hide the job's own."""
+        try:
+            duty()
+        except ImporterError as error:
+            self.log("warning", str(error))

@@ -9,6 +9,7 @@ import fcntl
 import io
 import mmap
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -94,3 +95,10 @@ def _explained(path: Path | str) -> Iterator[None]:
         yield
     except OSError as error:
         raise ScratchError.from_os_error(error, Path(path)) from error
+
+
+def remove_scratch_path(path: Path) -> None:
+    """A leftover file or folder only takes space, so it is no reason to fail a job."""
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()

@@ -13,17 +13,9 @@ class Unbuilt(NamedTuple):
 _USE_THE_SERVICE = "Remove it. To submit jobs over HTTP, run `lightning-web serve`."
 
 UNBUILT = (
-    Unbuilt(
-        "conflict.strategy",
-        'Use "error": the job stops at a duplicate key.',
-        lambda strategy: strategy in ("replace", "ignore"),
-    ),
-    Unbuilt("lightning.max-error", "Set it to 0: the job stops at a bad row."),
     Unbuilt("lightning.server-mode", _USE_THE_SERVICE),
     Unbuilt("lightning.status-addr", _USE_THE_SERVICE),
     Unbuilt("tikv-importer.keyspace-name", "Remove it, or use logical mode."),
-    Unbuilt("tikv-importer.add-index-by-sql", "Remove it: indexes are imported with the rows."),
-    Unbuilt("tikv-importer.disk-quota", "Remove it, and give sorted-kv-dir room for the largest table."),
 )
 
 _KEYS_BY_REASON = {
@@ -41,6 +33,8 @@ _KEYS_BY_REASON = {
         "lightning.table-concurrency",
         "lightning.io-concurrency",
         "tikv-importer.range-concurrency",
+        "tikv-importer.disk-quota",
+        "tikv-importer.add-index-by-sql",
     ),
     "checkpoints live in the application's database, and a finished job never satisfies a new one": (
         "checkpoint.driver",
@@ -70,7 +64,7 @@ _KEYS_BY_REASON = {
     "the checksum is always taken by SQL": ("post-restore.checksum-via-sql",),
     "each table is finished as soon as it is loaded": ("post-restore.post-process-at-last",),
     "TiKV compacts by itself": ("post-restore.compact", "post-restore.level-1-compact"),
-    "there is no disk quota": ("cron.check-disk-quota",),
+    "the disk quota is checked before each chunk": ("cron.check-disk-quota",),
 }
 NO_EFFECT = {key: reason for reason, keys in _KEYS_BY_REASON.items() for key in keys}
 

@@ -91,10 +91,23 @@ class Checkpoint(Section):
 class Conflict(Section):
     """Rows that share a unique key."""
 
-    strategy: Strategy = Field("", description="What to do with them. Empty is the same as `error`.")
-    threshold: int | None = Field(None, description="Conflicts to tolerate under `replace` or `ignore`.")
+    strategy: Strategy = Field(
+        "", description="`replace` keeps the later row, `ignore` the earlier. `error` or empty stops the job."
+    )
+    threshold: Annotated[int, spelled({"unlimited": str(2**63 - 1)})] | None = Field(
+        None,
+        description="Conflicts to tolerate under `replace` or `ignore`, or `unlimited`. Unstated: 10,000.",
+    )
     max_record_rows: int = 0
     precheck_conflict_before_import: bool = False
+
+    @property
+    def is_resolved(self) -> bool:
+        return self.strategy in ("replace", "ignore")
+
+    @property
+    def limit(self) -> int:
+        return 10_000 if self.threshold is None or self.threshold < 0 else self.threshold
 
 
 class TikvImporter(Section):
@@ -105,8 +118,10 @@ class TikvImporter(Section):
     )
     parallel_import: bool = Field(False, description="Physical mode accepts tables that hold rows.")
     sorted_kv_dir: LocalPath = Field("", description="The scratch folder. Unstated: one in the state folder.")
-    disk_quota: Size | None = Field(None, description="The most that the scratch folder may hold.")
-    add_index_by_sql: bool = Field(False, description="Add indexes by DDL after the rows.")
+    disk_quota: Size | None = Field(None, description="The most that a job's scratch files may take.")
+    add_index_by_sql: bool = Field(
+        False, description="Drop secondary indexes, and add them by DDL after the rows."
+    )
     keyspace_name: str = Field("", description="The target's keyspace.")
     pause_pd_scheduler_scope: Annotated[Literal["table", "global"], spelled({"": "table"})] = Field(
         "table", description="Where PD stops moving regions during the import."

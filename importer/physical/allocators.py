@@ -72,6 +72,7 @@ def _wanted_next_ids(kinds: IdKinds, greatest: GreatestIds) -> dict[str, int]:
 
 def _raise_row_id(session: Session, name: TableName, row_id: int) -> None:
     """No DDL reaches this allocator, but an insert moves it, even one that is rolled back."""
+    [(was_allowed,)] = session.query("SELECT @@tidb_opt_write_row_id")
     session.execute("SET tidb_opt_write_row_id = 1")
     session.execute("BEGIN")
     try:
@@ -79,7 +80,7 @@ def _raise_row_id(session: Session, name: TableName, row_id: int) -> None:
         session.execute(f"INSERT IGNORE INTO {name.sql} (_tidb_rowid) VALUES ({row_id})")
     finally:
         session.execute("ROLLBACK")
-        session.execute("SET tidb_opt_write_row_id = 0")
+        session.execute("SET tidb_opt_write_row_id = %s", was_allowed)
 
 
 def _next_ids(session: Session, name: TableName) -> dict[str, int]:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from pydantic import ByteSize
 
 from importer.config import Settings
-from importer.errors import ImporterError, ScratchError, SettingsError, TargetError, UnsupportedError
+from importer.errors import ImporterError, ScratchError, TargetError, UnsupportedError
 from importer.physical.cluster import grants, health
 from importer.physical.cluster import wire_pb2 as wire
 from importer.physical.cluster.client import Cluster
@@ -23,7 +23,7 @@ from importer.physical.cluster.network import strip_scheme
 from importer.physical.cluster.patience import Patience
 from importer.physical.cluster.pd import ADVISORY_PATIENCE_S, Pd
 from importer.physical.cluster.stores import import_server, is_tiflash
-from importer.record import Record
+from importer.target.findings import Finding, failed, passed, skipped_checks
 from importer.target.session import Session, SqlError
 from importer.target.table import TableName
 
@@ -34,14 +34,6 @@ LEAST_BALANCE = 0.75
 NAMES_SHOWN = 5
 USE_LOGICAL = "Use logical mode: tikv-importer.backend = 'tidb'."
 _ACCESS_DENIED = (1142, 1227, 8121)
-
-
-class Finding(Record):
-    name: str
-    passed: bool
-    fatal: bool  # It failed, and the job must stop. A failure that is not fatal is a warning.
-    finding: str
-    remedy: str = ""
 
 
 @dataclass(frozen=True)
@@ -219,7 +211,7 @@ def _local_space(subject: _Subject) -> str:
         free = shutil.disk_usage(next(path for path in (scratch, *scratch.parents) if path.exists())).free
     except OSError as error:
         raise ScratchError.from_os_error(error, scratch) from None
-    finding = f"Sorting needs about {_size(subject.scratch_bytes)}, and {_size(free)} is free."
+    finding = f"Sorting needs about {show_size(subject.scratch_bytes)}, and {show_size(free)} is free."
     if free < subject.scratch_bytes:
         raise ScratchError(
             finding, at=str(scratch), fix="Point tikv-importer.sorted-kv-dir at a larger disk."
@@ -230,7 +222,9 @@ def _local_space(subject: _Subject) -> str:
 def _cluster_space(subject: _Subject) -> str:
     needed = subject.pair_bytes * health.replica_count(subject.cluster.pd)
     free = sum(status.available for status in subject.tikv_statuses.values())
-    finding = f"All replicas take about {_size(needed)} before compression, and TiKV has {_size(free)} free."
+    finding = (
+        f"All replicas take about {show_size(needed)} uncompressed, and TiKV has {show_size(free)} free."
+    )
     if free < needed:
         raise TargetError(finding, fix="Add stores or disk space. The job stops if a store fills up.")
     return finding
@@ -260,17 +254,16 @@ def _balance(subject: _Subject) -> str:
 class _Check(NamedTuple):
     run: Callable[[_Subject], str]
     fatal: bool
-    skippable: bool = True
 
 
 CHECKS = {
     "versions": _Check(_versions, fatal=True),
-    "keyspace": _Check(_keyspace, fatal=True, skippable=False),
+    "keyspace": _Check(_keyspace, fatal=True),
     "same-cluster": _Check(_same_cluster, fatal=True),
     "privileges": _Check(_privileges, fatal=True),
-    "collations": _Check(_collations, fatal=True, skippable=False),
+    "collations": _Check(_collations, fatal=True),
     "row-format": _Check(_row_format, fatal=False),
-    "storage-engine": _Check(_storage_engine, fatal=True, skippable=False),
+    "storage-engine": _Check(_storage_engine, fatal=True),
     "stores": _Check(_stores, fatal=True),
     "ticdc": _Check(_ticdc, fatal=True),
     "log-backup": _Check(_log_backup, fatal=True),
@@ -291,7 +284,7 @@ def run_prechecks(
     scratch: Path,
 ) -> list[Finding]:
     """One finding per check that is not skipped. Raises if the target is no TiDB at all."""
-    skipped = _skipped(settings)
+    skipped = skipped_checks(settings)
     require_tidb(session)
     subject = _Subject(
         settings, session, cluster, tables, estimated_pair_bytes, estimated_scratch_bytes, scratch
@@ -299,30 +292,11 @@ def run_prechecks(
     return [_run(name, check, subject) for name, check in CHECKS.items() if name not in skipped]
 
 
-def _skipped(settings: Settings) -> set[str]:
-    skippable = [name for name, check in CHECKS.items() if check.skippable]
-    for name in settings.lightning.skip_checks:
-        if name not in skippable:
-            problem = (
-                f"The check {name!r} cannot be skipped." if name in CHECKS else f"No check is named {name!r}."
-            )
-            raise SettingsError(
-                problem, at="lightning.skip-checks", fix=f"Choose from: {', '.join(skippable)}."
-            )
-    return set(settings.lightning.skip_checks if settings.lightning.check_requirements else skippable)
-
-
 def _run(name: str, check: _Check, subject: _Subject) -> Finding:
     try:
-        return Finding(name=name, passed=True, fatal=False, finding=check.run(subject))
+        return passed(name, check.run(subject))
     except ImporterError as error:
-        fatal = check.fatal and not isinstance(error, _InconclusiveError)
-        override = f" To go on regardless, add {name!r} to lightning.skip-checks." * (
-            fatal and check.skippable
-        )
-        return Finding(
-            name=name, passed=False, fatal=fatal, finding=error.headline, remedy=error.fix + override
-        )
+        return failed(name, error, fatal=check.fatal and not isinstance(error, _InconclusiveError))
 
 
 def _some(names: Sequence[str]) -> str:
@@ -330,5 +304,5 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
-def _size(size_bytes: int) -> str:
+def show_size(size_bytes: int) -> str:
     return ByteSize(size_bytes).human_readable(separator=" ")

@@ -13,11 +13,13 @@ from importer.values.adjustments import merge_adjustments
 
 
 def account_for(work: TableWork, chunks: Sequence[ChunkDone], rows_imported: int) -> Receipt:
-    """The receipt, if every row that the scans found has been imported."""
+    """The receipt, if every row that the scans found is imported, rejected or lost to a conflict."""
     name, rows_read = work.plan.table.name, work.rows_scanned
-    if not rows_read == sum(chunk.rows for chunk in chunks) == rows_imported:
+    rejected, lost = sum(chunk.rejected for chunk in chunks), sum(chunk.lost for chunk in chunks)
+    if not rows_read == sum(chunk.rows for chunk in chunks) == rows_imported + rejected + lost:
+        others = f", {rejected:,} rejected and {lost:,} lost to conflicts" if rejected or lost else ""
         raise VerificationError(
-            f"The files hold {rows_read:,} rows, but {rows_imported:,} were imported.",
+            f"The files hold {rows_read:,} rows, but {rows_imported:,} were imported{others}.",
             at=str(name),
             fix="Empty the table and import it again.",
         )
@@ -27,7 +29,12 @@ def account_for(work: TableWork, chunks: Sequence[ChunkDone], rows_imported: int
         )
     adjustments = merge_adjustments(each for chunk in chunks for each in chunk.adjustments)
     return Receipt(
-        mode=work.plan.mode, rows_read=rows_read, rows_imported=rows_imported, adjustments=adjustments
+        mode=work.plan.mode,
+        rows_read=rows_read,
+        rows_imported=rows_imported,
+        rows_rejected=rejected,
+        rows_lost=lost,
+        adjustments=adjustments,
     )
 
 
@@ -63,7 +70,7 @@ class AnalyzeTable(TableStep[Record]):
 def _analyze(work: TableWork) -> None:
     name = work.plan.table.name
     try:
-        with work.connect() as session:
+        with work.borrow() as session:
             replies = session.query_while(work.context.check, f"ANALYZE TABLE {name.sql}")
         # MySQL and MariaDB report a failure as a row.
         problem = next((text for *_, kind, text in replies if kind.lower() == "error"), None)

@@ -1,10 +1,14 @@
 """What whoever runs a job does for it outside its steps."""
 
+import logging
 from pathlib import Path
 
 from importer.config import Settings
+from importer.errors import ImporterError
 from importer.steps.step import Context
 from importer.target.session import connect
+
+logger = logging.getLogger(__name__)
 
 
 def test_connection(settings: Settings) -> str:
@@ -20,7 +24,18 @@ def scratch_folder(settings: Settings, default_root: Path, job_key: str) -> Path
 def set_import_mode(settings: Settings, importing: bool) -> None:
     from importer.physical.cluster.client import open_cluster  # Only physical jobs pay for gRPC.
 
-    open_cluster(settings).switch_mode(importing)
+    open_cluster(settings, is_advisory=True).switch_mode(importing)
+
+
+def release_holds(settings: Settings, job_key: str) -> None:
+    """End what a job asked PD to hold back. If PD cannot be reached, it lapses by itself."""
+    if settings.tikv_importer.backend == "local" and not settings.lightning.check_only:
+        from importer.physical.cluster.client import open_cluster
+
+        try:
+            open_cluster(settings, is_advisory=True).release_job(job_key)
+        except ImporterError as error:
+            logger.warning("PD was not told that the job has stopped. %s", error.headline)
 
 
 def can_resume(context: Context) -> bool:

@@ -11,13 +11,14 @@ from importer.errors import TargetError
 from importer.logical.orphans import find_orphans
 from importer.record import Record
 from importer.sources.storage import open_storage
+from importer.steps.checks import Prechecks, Subject
 from importer.steps.inventory import Inventory, take_inventory
 from importer.steps.prepare import PrepareTable, requested_mode
-from importer.steps.records import JobPlan, TablePlan
+from importer.steps.records import Estimate, JobPlan, TablePlan
 from importer.steps.resume import drop_markers
 from importer.steps.step import Context, Phase, Step
 from importer.target.definition import Definition
-from importer.target.describe import describe_table, read_create_table
+from importer.target.describe import read_create_table, show_table
 from importer.target.schema import create_schema, create_views
 from importer.target.session import Session, connect
 from importer.target.table import Table, TableName
@@ -33,13 +34,17 @@ class PlanJob(Step[JobPlan]):
         inventory = take_inventory(context)
         steps: list[Step[Any]] = []
         with connect(context.settings) as session:
-            absent = {name for name in inventory.parts if describe_table(session, name) is None}
+            shown = {name: show_table(session, name) for name in inventory.parts}
+            absent = {name for name, sql in shown.items() if sql is None}
             _define_missing(context, inventory, absent)
+            defined = {each.name: each.sql for each in reversed(inventory.definitions)}
+            subjects = [Subject(name, sql or defined[name], bool(sql)) for name, sql in shown.items()]
+            estimates = Prechecks(context, session, inventory, mode).run(subjects)
             as_defined = _read_definitions(session, inventory, absent) if mode == "check" else {}
-            if context.settings.tikv_importer.backend == "local":
-                from importer.steps.physical.prepare import check_cluster
+        if mode == "physical":
+            from importer.steps.physical.prepare import cluster_steps
 
-                steps += check_cluster(context, session, inventory.parts, absent)
+            steps += cluster_steps(context.settings)
         if mode != "check":
             views = tuple(each for each in inventory.definitions if each.kind == "view")
             steps += [CreateSchema(definitions=tuple(inventory.definitions)), FinishJob(views=views)]
@@ -50,6 +55,7 @@ class PlanJob(Step[JobPlan]):
                     name=name,
                     parts=tuple(parts),
                     is_new=name in absent,
+                    estimate=estimates.get(name, Estimate()),
                     as_defined=as_defined.get(name),
                 )
             )

@@ -1,17 +1,17 @@
 """Learns what a table is like, chooses its mode and lays out its steps."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from importer.config import Settings
 from importer.errors import TargetError
 from importer.logical.markers import create_markers
-from importer.steps.modes import recipe_for
-from importer.steps.records import Mode, Part, TablePlan
-from importer.steps.scan import scan_steps
-from importer.steps.step import Context, Phase, TableStep
+from importer.steps.records import Estimate, Mode, Part, TablePlan
+from importer.steps.scan import table_steps
+from importer.steps.small_table import ImportSmallTable, is_small
+from importer.steps.step import Context, Phase, Step, TableStep
 from importer.target.contents import greatest_id, server_id
 from importer.target.describe import describe_table
-from importer.target.session import connect
+from importer.target.pool import borrow
 from importer.target.table import Table, TableName
 from importer.values.ids import id_column
 
@@ -29,11 +29,12 @@ class PrepareTable(TableStep[TablePlan]):
     name: TableName
     parts: tuple[Part, ...]
     is_new: bool
+    estimate: Estimate
     as_defined: Table | None = None  # For a check of a table that does not exist yet.
 
     def run(self, context: Context) -> TablePlan:
         settings = context.settings
-        with connect(settings) as session:
+        with borrow(settings, context.job_key, context.created_at.replace(microsecond=0)) as session:
             table = self.as_defined or describe_table(session, self.name)
             if table is None:
                 raise TargetError(
@@ -52,14 +53,27 @@ class PrepareTable(TableStep[TablePlan]):
                 if column
                 else 0,
             )
-            scans = scan_steps(self.table, [part.size for part in self.parts], settings.mydumper.batch_size)
+            if plan.mode == "check" or settings.conflict.is_resolved or settings.lightning.max_error:
+                from importer.steps.conflicts.planning import plan_conflicts
+
+                plan = plan_conflicts(context, session, plan)
             if plan.mode == "physical":
                 from importer.steps.physical.prepare import plan_physical
 
-                engines = scans[-1].first_engine + scans[-1].engines if scans else 1
-                plan = plan_physical(context, session, plan, engines)
+                plan = plan_physical(context, session, plan, self.estimate)
             if plan.mode == "logical" and plan.parts:
                 database = create_markers(session, context.job_key, self.name.database)
                 plan = plan.model_copy(update={"marker_database": database})
-        context.add(*scans, *recipe_for(plan.mode).closing_steps(plan, self.table))
+        plan = plan.model_copy(update={"is_small": is_small(plan)})
+        context.add(*_first_steps(plan, self.table))
         return plan
+
+
+def _first_steps(plan: TablePlan, table: int) -> list[Step[Any]]:
+    if plan.is_small:
+        return [ImportSmallTable(table=table)]
+    if plan.physical and plan.physical.waits_its_turn:
+        from importer.steps.physical.pacing import StartNextTable
+
+        return [StartNextTable()]
+    return table_steps(plan, table)

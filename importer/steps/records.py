@@ -1,7 +1,9 @@
 """What the steps of both modes tell one another."""
 
+from functools import cached_property
 from typing import Literal
 
+from importer.conflicts.sightings import Sightings
 from importer.formats.batch import Chunk
 from importer.record import Record
 from importer.sources.files import DataFile
@@ -24,11 +26,27 @@ class JobPlan(Record):
     files: dict[str, str]  # Each path's size and version, or the hash of its text.
 
 
+class Estimate(Record):
+    """What a table's pairs will take in scratch, judged by its first rows."""
+
+    source_bytes: int = 0
+    record_bytes: int = 0
+    entry_bytes: int = 0  # Of its indexes.
+    key_bytes: int = 0  # Of the records' keys alone.
+
+    @property
+    def lasting_bytes(self) -> int:
+        """What stays until the last of several data engines is uploaded."""
+        return self.entry_bytes + self.key_bytes
+
+
 class PhysicalPlan(Record):
     table_info: str  # JSON
     commit_ts: tuple[int, ...]  # Of each data engine, then of the index engine.
     region_bytes: int
     region_keys: int
+    engine_bytes: int  # Of source, for each data engine.
+    waits_its_turn: bool = False  # Under a disk quota, one table is imported at a time.
 
 
 class TablePlan(Record):
@@ -42,15 +60,26 @@ class TablePlan(Record):
     greatest_id: int = 0  # Among the rows that it had before.
     marker_database: str = ""  # In logical mode.
     physical: PhysicalPlan | None = None
+    # Whether the files are first read to find their conflicts, and how much of each row is then cast.
+    sifting: Literal["keys", "rows"] | None = None
+    had_rows: bool = False  # Known only where it is sifted.
+    records_on_target: bool = True  # Conflicts and bad rows go to Lightning's tables too.
+    is_small: bool = False  # All its steps run as one.
+    is_reduced: bool = False  # Its TTL or some indexes are to be restored.
 
-    @property
+    @cached_property
     def source_bytes(self) -> int:
         return sum(part.size for part in self.parts)
 
+    @cached_property
+    def compressed_bytes(self) -> int:
+        return sum(part.size for part in self.parts if part.file.compression)
+
 
 class Scanned(Record):
-    part: int
-    rows: int
+    first_part: int
+    rows: tuple[int, ...]  # Of that part and those that follow it.
+    later_chunks: dict[int, list[Chunk]] = {}  # By data engine, for those that were not open yet.
 
 
 class Surveyed(Record):
@@ -58,7 +87,10 @@ class Surveyed(Record):
 
 
 class ChunkDone(Record):
-    rows: int
-    adjustments: tuple[Adjustment, ...]
-    greatest_id: int
-    left_out: tuple[str, ...]  # Columns that took their default.
+    rows: int = 0  # All that it has, the rejected and the lost among them.
+    rejected: int = 0
+    lost: int = 0
+    sightings: Sightings | None = None  # Its rows that the record of a conflict will show.
+    adjustments: tuple[Adjustment, ...] = ()
+    greatest_id: int = 0
+    left_out: tuple[str, ...] = ()  # Columns that took their default.

@@ -1,47 +1,112 @@
-"""Cuts a file into chunks, and starts each as soon as it is found."""
+"""Cuts files into chunks, and starts each as soon as it is found."""
 
-from typing import ClassVar
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Any, ClassVar, NamedTuple
 
+from importer.formats.batch import Chunk
 from importer.formats.readers import open_reader
+from importer.steps.catalog import step_kind
 from importer.steps.modes import recipe_for
-from importer.steps.records import Scanned
-from importer.steps.step import Context, Phase, TableStep
+from importer.steps.records import Scanned, TablePlan
+from importer.steps.step import Context, Phase, Step, TableStep
 from importer.steps.table_work import TableWork
 
+TINY_FILE_BYTES = 2**16
+MAX_TINY_FILES = 64  # In one scan.
 
-class ScanFile(TableStep[Scanned]):
-    """A file that is too large for one engine feeds several, so its scan belongs to the whole table."""
+
+class ScanFiles(TableStep[Scanned]):
+    """One file, or several tiny ones. It belongs to the whole table, whose row ordinals depend on it."""
 
     phase: ClassVar[Phase] = Phase.SCAN
     result_type = Scanned
 
-    part: int
-    first_engine: int = 0
-    engines: int = 1
+    first_part: int
+    parts: int
+    first_engine: int
+    engines: int  # A file that is too large for one data engine feeds several.
 
     @property
     def label(self) -> str:
-        return str(self.part)
+        return str(self.first_part)
 
     def run(self, context: Context) -> Scanned:
         work = TableWork(context, self.table)
-        part, recipe = work.plan.parts[self.part], recipe_for(work.plan.mode)
-        rows = position = 0
-        for chunk in part.chunks or open_reader(work.reading, part.file).scan(part.file):
-            engine = self.first_engine + min(self.engines - 1, position * self.engines // max(1, part.size))
-            context.add(recipe.chunk_step(self.table, engine, self.part, chunk))
-            rows, position = rows + chunk.rows, position + chunk.source_bytes
-        return Scanned(part=self.part, rows=rows)
+        chunk_step, rows = _first_reading(work.plan), [0] * self.parts
+        found: list[Step[Any]] = []
+        later: dict[int, list[Chunk]] = defaultdict(list)
+        for part, engine, chunk in self._chunks(work):
+            rows[part - self.first_part] += chunk.rows
+            if engine > self.first_engine and not work.plan.sifting:
+                later[engine].append(chunk)
+            elif self.parts > 1:
+                found.append(chunk_step(self.table, engine, part, chunk))
+            else:
+                context.add(chunk_step(self.table, engine, part, chunk))
+        if found:
+            context.add(*found)
+        return Scanned(first_part=self.first_part, rows=tuple(rows), later_chunks=later)
+
+    def _chunks(self, work: TableWork) -> Iterator[tuple[int, int, Chunk]]:
+        for number in range(self.first_part, self.first_part + self.parts):
+            part, position = work.plan.parts[number], 0
+            reading = replace(work.reading, pieces=work.reading.pieces / str(number))
+            for chunk in part.chunks or open_reader(reading, part.file).scan(part.file):
+                further = min(self.engines - 1, position * self.engines // max(1, part.size))
+                yield number, self.first_engine + further, chunk
+                position += chunk.source_bytes
 
 
-def scan_steps(table: int, sizes: list[int], engine_bytes: int) -> list[ScanFile]:
-    """A step for each file, with consecutive files sharing an engine up to its size."""
-    steps, engine, filled = [], 0, 0
-    for part, size in enumerate(sizes):
-        if filled and filled + size > engine_bytes:
+def _first_reading(plan: TablePlan) -> Callable[[int, int, int, Chunk], Step[Any]]:
+    if plan.sifting:
+        from importer.steps.conflicts.sift import sift_step
+
+        return sift_step
+    return recipe_for(plan.mode).chunk_step
+
+
+class _Share(NamedTuple):
+    first_engine: int
+    engines: int
+
+
+def share_engines(plan: TablePlan, engine_bytes: int) -> Iterator[_Share]:
+    """The data engines of each file. Consecutive files share one up to its size."""
+    engine = filled = 0
+    for part in plan.parts:
+        if filled and filled + part.size > engine_bytes:
             engine, filled = engine + 1, 0
-        engines = max(1, -(-size // engine_bytes))
-        scope = engine if engines == 1 else None
-        steps.append(ScanFile(table=table, engine=scope, part=part, first_engine=engine, engines=engines))
-        engine, filled = engine + engines - 1, filled + size
+        engines = max(1, -(-part.size // engine_bytes))
+        yield _Share(engine, engines)
+        engine, filled = engine + engines - 1, filled + part.size
+
+
+def scan_steps(plan: TablePlan, table: int) -> list[ScanFiles]:
+    engine_bytes = plan.physical.engine_bytes if plan.physical else plan.source_bytes + 1
+
+    def bundle_of(numbered: tuple[int, _Share]) -> tuple[_Share, int]:
+        number, share = numbered
+        is_tiny = plan.parts[number].size <= TINY_FILE_BYTES and share.engines == 1
+        return share, number // MAX_TINY_FILES if is_tiny else ~number
+
+    steps = []
+    for (share, _), members in groupby(enumerate(share_engines(plan, engine_bytes)), bundle_of):
+        numbers = [number for number, _ in members]
+        steps.append(ScanFiles(table=table, first_part=numbers[0], parts=len(numbers), **share._asdict()))
     return steps
+
+
+def table_steps(plan: TablePlan, table: int) -> list[Step[Any]]:
+    """Those that a table begins with. Each data engine opens the next."""
+    steps: list[Step[Any]] = [
+        scan for scan in scan_steps(plan, table) if plan.sifting or not scan.first_engine
+    ]
+    if plan.sifting:
+        from importer.steps.conflicts.settling import settling_steps
+
+        steps += settling_steps(table)
+    steps += recipe_for(plan.mode).closing_steps(plan, table)
+    return [*steps, step_kind("RestoreDefinition")(table=table)] if plan.is_reduced else steps

@@ -16,7 +16,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 from importer.config import Settings
+from importer.conflicts.records import Conflict, Reject
 from importer.record import Record
+from importer.target.findings import Finding
 from importer.target.table import TableName
 from importer.values.adjustments import Adjustment
 
@@ -52,6 +54,7 @@ class Receipt(Record):
     rows_read: int
     rows_imported: int
     rows_rejected: int = 0
+    rows_lost: int = 0  # To a conflict.
     checksum: str = ""
     next_id: int | None = None
     adjustments: tuple[Adjustment, ...] = ()
@@ -113,8 +116,20 @@ class Context(Protocol):
     def log(self, level: Literal["info", "warning"], message: str) -> None:
         """Add a line to the job's report."""
 
+    def record_checks(self, findings: Sequence[Finding]) -> None:
+        """Store what the prechecks found, whether or not the job goes on."""
+
     def settle(self, table: int, receipt: Receipt) -> None:
         """Record what became of a table."""
+
+    def count_conflicts(self, table: int, count: int) -> int:
+        """State how many conflicts a table has so far. Returns the number in all the job's tables."""
+
+    def record_conflicts(self, table: int, conflicts: Sequence[Conflict]) -> None:
+        """One whose number the table has already is skipped."""
+
+    def record_rejects(self, table: int, rejects: Sequence[Reject]) -> int:
+        """One whose origin the table has already is skipped. Returns the number in all the job's tables."""
 
     def hold_import_mode(self, cluster_id: int) -> None:
         """Record durably that the job is about to put a cluster into import mode.

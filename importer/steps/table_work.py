@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from importer.config import Settings
 from importer.errors import SourceError
@@ -14,6 +14,7 @@ from importer.sources.storage import open_storage
 from importer.steps.records import Scanned, TablePlan
 from importer.steps.step import Context
 from importer.target.collation import sort_keys
+from importer.target.pool import borrow
 from importer.target.session import Session, connect
 from importer.values.rules import CastRules
 
@@ -32,18 +33,17 @@ _weights: dict[tuple[str, str], Weights] = {}  # By job and collation, so that a
 
 
 class TableWork:
-    def __init__(self, context: Context, table: int) -> None:
+    def __init__(self, context: Context, table: int, plan: TablePlan | None = None) -> None:
         self.context, self.number = context, table
-        [self.plan] = context.results(TablePlan, table)
+        [self.plan] = [plan] if plan else context.results(TablePlan, table)
         self.folder = context.scratch / f"table-{table}"
 
     @cached_property
     def reading(self) -> Reading:
         context, source = self.context, self.context.settings.mydumper
         least, most, chunks = _CHUNK_BYTES[self.plan.mode]
-        size = sum(
-            part.size * (_USUAL_COMPRESSION if part.file.compression else 1) for part in self.plan.parts
-        )
+        size = self.plan.source_bytes + (_USUAL_COMPRESSION - 1) * self.plan.compressed_bytes
+        most = min(most, self.plan.physical.engine_bytes) if self.plan.physical else most
         chunk_bytes = source.max_region_size or min(max(least, size // chunks), most)
         return Reading(
             context.settings,
@@ -61,6 +61,11 @@ class TableWork:
         rules = (batch.time_zone, batch.sql_mode) if batch else (None, None)
         now = self.context.created_at.replace(microsecond=0)
         return connect(self.context.settings, time_zone=rules[0], sql_mode=rules[1], now=now)
+
+    def borrow(self, batch: Batch | None = None) -> Session:
+        """The same, from the pool. Its variables must be left as they are."""
+        context, rules = self.context, (batch.time_zone, batch.sql_mode) if batch else ()
+        return borrow(context.settings, context.job_key, context.created_at.replace(microsecond=0), *rules)
 
     def rules(self, batch: Batch) -> CastRules:
         csv, plan = self.context.settings.mydumper.csv, self.plan
@@ -107,8 +112,8 @@ class TableWork:
 
     @cached_property
     def _first_rows(self) -> list[int]:
-        scans = sorted(self.context.results(Scanned, self.number), key=lambda scan: scan.part)
-        return [0, *accumulate(scan.rows for scan in scans)]
+        scans = sorted(self.context.results(Scanned, self.number), key=lambda scan: scan.first_part)
+        return [0, *accumulate(chain.from_iterable(scan.rows for scan in scans))]
 
 
 def _ask_weights(settings: Settings, collation: str, texts: Sequence[bytes]) -> list[bytes]:

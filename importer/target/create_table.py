@@ -55,6 +55,16 @@ def read_foreign_keys(sql: str, name: TableName) -> list[ForeignKey]:
     return foreign_keys
 
 
+def read_indexes(sql: str, table: Table) -> list[tuple[KeyPart, ...]]:
+    """The parts of each index but the primary key."""
+    positions = {column.name.lower(): position for position, column in enumerate(table.columns)}
+    keys = (_read_key(item) for item in _split_table(sql, table.name)[0] if _is_key(item))
+    plain = (key.parts for key in keys if key.kind in ("KEY", "INDEX"))
+    return [key.parts for key in table.unique_keys if key.name != "PRIMARY"] + [
+        tuple(_part(part, positions, table.columns) for part in parts) for parts in plain
+    ]
+
+
 def _split_table(sql: str, name: TableName) -> tuple[list[list[Token]], list[Token]]:
     """The definitions of columns and keys, and the table's options."""
     tokens = nest([token for statement in split_statements(sql, str(name)) for token in statement.tokens])

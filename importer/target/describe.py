@@ -11,7 +11,7 @@ from importer.target.create_table import read_create_table, read_engine
 from importer.target.session import Session, SqlError
 from importer.target.table import Table, TableName
 
-__all__ = ["describe_table", "is_view", "plain_syntax", "read_create_table", "show_create"]
+__all__ = ["describe_table", "is_view", "plain_syntax", "read_create_table", "show_create", "show_table"]
 
 # They change where a literal ends, or what SHOW CREATE TABLE leaves out.
 _SYNTAX_MODES = {
@@ -23,6 +23,12 @@ _MEMBERS = re.compile(r"(?m)^(  `(?:[^`]|``)*` (?:enum|set)\()((?:'(?:[^']|'')*+
 
 def describe_table(session: Session, name: TableName) -> Table | None:
     """None if there is no such table."""
+    sql = show_table(session, name)
+    return read_create_table(sql, name, "utf8mb4_bin", is_tidb=session.server.is_tidb) if sql else None
+
+
+def show_table(session: Session, name: TableName) -> str | None:
+    """Like `show_create`, but refuses what cannot be imported into."""
     if (sql := show_create(session, name)) is None:
         return None
     if is_view(sql):
@@ -30,8 +36,9 @@ def describe_table(session: Session, name: TableName) -> Table | None:
         raise TargetError(
             "This is a view, and rows can only be imported into a table.", at=str(name), fix=fix
         )
-    _require_transactions(session, name, read_engine(sql, name))
-    return read_create_table(sql, name, "utf8mb4_bin", is_tidb=session.server.is_tidb)
+    if not session.server.is_tidb:
+        _require_transactions(session, name, read_engine(sql, name))
+    return sql
 
 
 def show_create(session: Session, name: TableName) -> str | None:
@@ -71,7 +78,7 @@ def plain_syntax(session: Session) -> Iterator[None]:
 
 
 def _require_transactions(session: Session, name: TableName, engine: str) -> None:
-    if session.server.is_tidb or engine == "InnoDB":
+    if engine == "InnoDB":
         return
     answer = session.query("SELECT TRANSACTIONS FROM information_schema.ENGINES WHERE ENGINE = %s", engine)
     if answer != [("YES",)]:

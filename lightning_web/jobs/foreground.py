@@ -33,7 +33,8 @@ MAX_THREADS = 256
 _SELECTING = frozenset({"lightning.check-only", "routes", "mydumper.filter", "mydumper.target-table"})
 # These do not shape what is stored, so a job may resume with other values.
 _ADJUSTABLE = frozenset(
-    {"cron", "checkpoint", "post-restore", "security", "conflict.threshold", "mydumper.data-source-dir"}
+    {"lightning.max-error"}
+    | {"cron", "checkpoint", "post-restore", "security", "conflict.threshold", "mydumper.data-source-dir"}
     | {
         f"lightning.{key}"
         for key in ("file", "level", "region-concurrency", "check-requirements", "skip-checks")
@@ -42,7 +43,7 @@ _ADJUSTABLE = frozenset(
         f"tidb.{key}"
         for key in ("host", "port", "user", "password", "tls", "security", "pd-addr", "status-port")
     }
-    | {f"tikv-importer.{key}" for key in ("store-write-bwlimit", "range-concurrency", "compress-kv-pairs")}
+    | {f"tikv-importer.{key}" for key in ("store-write-bwlimit", "disk-quota", "compress-kv-pairs")}
 )
 
 

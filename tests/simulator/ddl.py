@@ -59,6 +59,8 @@ def parse_options(tokens, info, inherited):
     while tokens and tokens.peek().key != "PARTITION":
         tokens.accept(",")
         tokens.accept("DEFAULT")
+        if parse_ttl(tokens, info):
+            continue
         option = tokens.expect(
             "CHARSET", "CHARACTER SET", "COLLATE", "COMMENT", *NUMBER_OPTIONS, *IGNORED_OPTIONS
         )
@@ -74,6 +76,22 @@ def parse_options(tokens, info, inherited):
         else:
             tokens.take()
     return c.choose_collation(charset, collation, inherited)
+
+
+def parse_ttl(tokens, info):
+    """Whether an option of the TTL came next. No row ever expires here."""
+    option = tokens.accept("TTL_ENABLE", "TTL_JOB_INTERVAL", "TTL")
+    if option:
+        tokens.accept("=")
+        ttl = info["ttl_info"] = info["ttl_info"] or {"enable": True}
+    if option == "TTL":
+        ttl["column"] = c.named(tokens.name())
+        _, _, ttl["interval_expr"], _ = (tokens.take().text for _ in range(4))  # + INTERVAL 1 DAY
+    elif option == "TTL_ENABLE":
+        ttl["enable"] = tokens.name().upper() == "ON"
+    elif option:
+        ttl["job_interval"] = tokens.name()
+    return bool(option)
 
 
 def find_column(info, name):

@@ -171,7 +171,7 @@ def _alter(session, table, changes):
 
 def _change(info, tokens):
     """Apply one clause of ALTER TABLE to `info`, and return it as MariaDB needs it."""
-    if tokens.accept("DISABLE KEYS", "ENABLE KEYS", "SET TIFLASH REPLICA"):
+    if tokens.accept("DISABLE KEYS", "ENABLE KEYS", "SET TIFLASH REPLICA") or ddl.parse_ttl(tokens, info):
         return None
     if dropped := tokens.accept("DROP PRIMARY KEY", "DROP INDEX", "DROP KEY"):
         return _drop_key(info, "PRIMARY" if dropped == "DROP PRIMARY KEY" else tokens.name())

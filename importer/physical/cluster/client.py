@@ -13,7 +13,7 @@ from importer.physical.cluster.holds import Holds, hold_gc
 from importer.physical.cluster.ingest import Ingestion
 from importer.physical.cluster.network import Network, Tls
 from importer.physical.cluster.patience import Patience
-from importer.physical.cluster.pd import PATIENCE_S, Pd
+from importer.physical.cluster.pd import ADVISORY_PATIENCE_S, PATIENCE_S, Pd
 from importer.physical.cluster.source import Check, PairSource
 from importer.physical.cluster.split import scatter, split
 from importer.physical.cluster.status import StatusPort, refuse_keyspace, split_addresses
@@ -27,9 +27,9 @@ _HOST_AND_PORT = re.compile(r"([\w.-]+|\[[0-9a-f:.]+\]):\d{1,5}", re.ASCII | re.
 class _Link:
     """What all the jobs of a process share about one cluster."""
 
-    def __init__(self, network: Network, seeds: tuple[str, ...]) -> None:
+    def __init__(self, network: Network, seeds: tuple[str, ...], patience_s: float) -> None:
         self.network = network
-        self.pd = Pd(network, seeds)
+        self.pd = Pd(network, seeds, patience_s)
         self.stores = Stores(network, self.pd)
         self.holds = Holds(self.pd)
         self.throttle = Throttle()
@@ -49,6 +49,10 @@ class Cluster:
 
     def timestamp(self) -> int:
         return Patience(PATIENCE_S).retry(self.pd.timestamp)
+
+    def timestamps(self, count: int) -> range:
+        last = Patience(PATIENCE_S).retry(lambda: self.pd.timestamp(count))
+        return range(last - count + 1, last + 1)
 
     def table_info(self, table_id: int) -> bytes:
         """TiDB's TableInfo, as JSON."""
@@ -85,6 +89,15 @@ class Cluster:
 
     def withdraw_import(self, import_id: str) -> None:
         self._link.holds.withdraw(import_id)
+
+    def release_job(self, job_key: str) -> None:
+        """End every pause and announcement whose id starts with `hold_id(job_key)`."""
+        holds = self._link.holds
+        if self._pauses_globally:
+            holds.resume_all()
+        else:
+            holds.resume_ranges(hold_id(job_key))
+        holds.withdraw(hold_id(job_key))
 
     def hold_gc(self, service_id: str) -> AbstractContextManager[int]:
         return hold_gc(self.pd, service_id)
@@ -130,15 +143,24 @@ _links: dict[tuple[Network, tuple[str, ...]], _Link] = {}
 _links_lock = threading.Lock()
 
 
-def open_cluster(settings: Settings) -> Cluster:
-    """Cheap after the first call: connections are kept for as long as the same cluster answers."""
+def hold_id(job_key: str, table: int | None = None) -> str:
+    return f"lightning-{job_key}" + ("" if table is None else f"-{table}")
+
+
+def open_cluster(settings: Settings, *, is_advisory: bool = False) -> Cluster:
+    """Cheap after the first call: connections are kept for as long as the same cluster answers.
+
+    For an advisory purpose, a cluster that does not answer is waited for only briefly.
+    """
+    patience_s = ADVISORY_PATIENCE_S if is_advisory else PATIENCE_S
     refuse_keyspace(settings.tikv_importer.keyspace_name)
     network = _network_for(settings)
-    status_port = StatusPort(network, settings.tidb.host, settings.tidb.status_port)
+    status_port = StatusPort(network, settings.tidb.host, settings.tidb.status_port, patience_s)
     seeds = _stated_pd_addresses(settings) or status_port.settings().pd_addresses
     known = _links.get((network, seeds))
-    if known is None or known.pd.is_replaced():
-        link = _Link(network, seeds)  # Outside the lock: a dead cluster must not delay the others' jobs.
+    if known is None or known.pd.is_replaced(patience_s):
+        # Outside the lock: a dead cluster must not delay the others' jobs.
+        link = _Link(network, seeds, patience_s)
         with _links_lock:
             if _links.get((network, seeds)) is known:
                 _links[network, seeds] = link

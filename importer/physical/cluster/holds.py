@@ -51,6 +51,10 @@ class _Pause(BaseModel):
         return (self.resume_at - self.paused_at).total_seconds()
 
 
+class _Rule(BaseModel):
+    id: str
+
+
 class Holds:
     """Thread-safe. A failure is a warning: correctness rests on none of these."""
 
@@ -73,6 +77,16 @@ class Holds:
         self._forget("range", rule_id)
         patch = {"deletes": [rule_id]}
         _advise("resume scheduling", lambda: self._pd.request("PATCH", "/config/region-label/rules", patch))
+
+    def resume_ranges(self, id_prefix: str) -> None:
+        """Whichever process paused them."""
+
+        def resume() -> None:
+            for rule in self._pd.get("/config/region-label/rules", list[_Rule]):
+                if rule.id.startswith(id_prefix):
+                    self.resume_range(rule.id)
+
+        _advise("resume scheduling", resume)
 
     def pause_all(self) -> None:
         if self._is_due("all", ""):

@@ -28,21 +28,22 @@ class Pd:
     A method makes one attempt and raises TransientError, so that its caller decides how long to go on.
     """
 
-    def __init__(self, network: Network, seeds: Sequence[str]) -> None:
+    def __init__(self, network: Network, seeds: Sequence[str], patience_s: float = PATIENCE_S) -> None:
         self._network = network
         self.seeds = tuple(seeds)
         self._leader: Server | None = None
         self.addresses: tuple[str, ...] = ()  # As the members advertise them.
         self.cluster_id = 0
-        Patience(PATIENCE_S).retry(self._find_leader)
+        Patience(patience_s).retry(self._find_leader)
 
-    def is_replaced(self) -> bool:
+    def is_replaced(self, patience_s: float) -> bool:
         """Whether another cluster now answers at this one's addresses."""
-        return Patience(PATIENCE_S).retry(lambda: self._ask_members()[0]) != self.cluster_id
+        return Patience(patience_s).retry(lambda: self._ask_members()[0]) != self.cluster_id
 
-    def timestamp(self) -> int:
+    def timestamp(self, count: int = 1) -> int:
+        """The last of `count` consecutive ones."""
         # Tso is a stream, but one request and a half-close make a unary call on the wire.
-        stamp = self.call("Tso", wire.TsoRequest(count=1), wire.TsoResponse).timestamp
+        stamp = self.call("Tso", wire.TsoRequest(count=count), wire.TsoResponse).timestamp
         if not stamp.physical:
             raise TransientError("It gave no timestamp.", at="PD", fix=FIX)
         return stamp.physical << LOGICAL_BITS | stamp.logical

@@ -30,10 +30,11 @@ def refuse_keyspace(name: str) -> None:
 
 
 class StatusPort:
-    def __init__(self, network: Network, host: str, port: int) -> None:
+    def __init__(self, network: Network, host: str, port: int, patience_s: float = PATIENCE_S) -> None:
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         self.server = Server("TiDB's status port", address, "Check tidb.host and tidb.status-port.")
         self._network = network
+        self._patience_s = patience_s
 
     def settings(self) -> TidbSettings:
         """Refuses a TiDB that keeps its data anywhere but in plain TiKV."""
@@ -54,4 +55,4 @@ class StatusPort:
         return self._get(f"/schema?table_id={table_id}")
 
     def _get(self, path: str) -> bytes:
-        return Patience(PATIENCE_S).retry(lambda: self._network.request(self.server, "GET", path))
+        return Patience(self._patience_s).retry(lambda: self._network.request(self.server, "GET", path))

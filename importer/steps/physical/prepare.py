@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from importer.config import Settings
 from importer.errors import TargetError
-from importer.physical.codec.encoder import find_obstacle
+from importer.physical.codec.obstacles import find_obstacle, find_server_obstacle
 from importer.physical.prechecks import run_prechecks
 from importer.record import Record
 from importer.steps.physical.definition import awaits_restoring, reduce_table
@@ -81,7 +81,8 @@ def plan_physical(context: Context, session: Session, plan: TablePlan, estimate:
     """The table's plan for physical mode or, where that could go wrong, for logical mode."""
     name, settings, cluster = plan.table.name, context.settings, cluster_of(context)
     table_info = cluster.table_info(plan.server_id).decode()
-    obstacle = find_obstacle(read_table_info(table_info))
+    info = read_table_info(table_info)
+    obstacle = find_obstacle(info) or find_server_obstacle(session, name.database, info)
     if has_rows(session, name):
         if plan.parts and not settings.tikv_importer.parallel_import:
             raise not_empty(name)

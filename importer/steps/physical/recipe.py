@@ -4,29 +4,32 @@ from typing import Any
 
 from importer.formats.batch import Chunk
 from importer.steps.closing import AnalyzeTable
+from importer.steps.physical.definition import RestoreDefinition
 from importer.steps.physical.encode import EncodeChunk
 from importer.steps.physical.engine import PlanEngine
+from importer.steps.physical.pacing import engine_steps
 from importer.steps.physical.prepare import EnterImportMode
+from importer.steps.physical.records import Encoded
 from importer.steps.physical.verify import RebaseIds, VerifyPairs
-from importer.steps.records import TablePlan
-from importer.steps.step import Step
+from importer.steps.records import ChunkDone, TablePlan
+from importer.steps.step import Context, Step
 
-__all__ = ["EnterImportMode", "chunk_step", "closing_steps"]
+__all__ = ["EnterImportMode", "RestoreDefinition", "chunk_step", "chunks_done", "closing_steps"]
 
 
 def chunk_step(table: int, engine: int, part: int, chunk: Chunk) -> Step[Any]:
     return EncodeChunk(table=table, engine=engine, part=part, chunk=chunk)
 
 
+def chunks_done(context: Context, table: int) -> list[ChunkDone]:
+    return [chunk.done for chunk in context.results(Encoded, table)]
+
+
 def closing_steps(plan: TablePlan, table: int) -> list[Step[Any]]:
     assert plan.physical
-    data_engines = range(len(plan.physical.commit_ts) - 1)
-    are_several = len(data_engines) > 1
+    are_several = len(plan.physical.commit_ts) > 2
     return [
-        *(
-            PlanEngine(table=table, engine=engine, content="records", is_late=False)
-            for engine in data_engines
-        ),
+        *engine_steps(plan, table, 0),
         *([PlanEngine(table=table, content="ledger", is_late=True)] if are_several else []),
         PlanEngine(table=table, content="entries", is_late=are_several),
         RebaseIds(table=table),

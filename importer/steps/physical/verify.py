@@ -1,14 +1,15 @@
 """After the last engine: move the id allocators, and make sure that the table holds what was encoded."""
 
+from contextlib import suppress
 from typing import ClassVar
 
 from importer.errors import VerificationError
 from importer.physical.allocators import GreatestIds, IdKinds, rebase_ids
 from importer.physical.codec.checksum import Checksum
-from importer.physical.codec.table_info import TableInfo
+from importer.physical.lookups import look_up_samples
 from importer.steps.closing import account_for, run_at_level
 from importer.steps.physical.records import Encoded, Rebased
-from importer.steps.physical.work import PhysicalWork
+from importer.steps.physical.work import PhysicalWork, read_table_info
 from importer.steps.step import Context, Phase, Receipt, TableStep
 from importer.target.contents import server_id
 from importer.target.session import Session, SqlError
@@ -37,7 +38,7 @@ class RebaseIds(TableStep[Rebased]):
         greatest_id = max((chunk.done.greatest_id for chunk in chunks), default=0)
         row_id = max((chunk.greatest_row_id for chunk in chunks), default=0)
         greatest = GreatestIds(auto_increment=greatest_id, auto_random=greatest_id, row_id=row_id)
-        with work.connect() as session:
+        with work.borrow() as session:
             return Rebased(
                 next_id=rebase_ids(session, table.name, kinds, greatest, is_new_table=work.plan.is_new)
             )
@@ -51,25 +52,41 @@ class VerifyPairs(TableStep[Receipt]):
         work, levels = PhysicalWork(context, self.table), context.settings.post_restore
         chunks = context.results(Encoded, self.table)
         expected = sum((chunk.checksum for chunk in chunks), Checksum())
-        with work.connect() as session:
+        with work.borrow() as session:
             _require_same_table(work, session)
             is_equal = run_at_level(
                 context, levels.checksum, lambda: _compare_checksum(work, session, expected)
             )
+            run_at_level(context, levels.checksum, lambda: _look_up_samples(work, session))
             run_at_level(context, levels.check_table, lambda: _check_table(work, session))
         records = sum(run.count for chunk in chunks for run in chunk.records.runs)
         receipt = account_for(work, [chunk.done for chunk in chunks], records)
+        if levels.analyze == "off" and receipt.rows_imported and not work.info.partitions:
+            _count_in_statistics(work, receipt.rows_imported)
         [rebased] = context.results(Rebased, self.table)
         return receipt.model_copy(
             update={"checksum": str(expected.crc) * is_equal, "next_id": rebased.next_id}
         )
 
 
+def _count_in_statistics(work: PhysicalWork, rows: int) -> None:
+    """Ingesting changes no row count, so TiDB would plan for an empty table and never analyze it."""
+    update = "UPDATE mysql.stats_meta SET count = %s, modify_count = %s, version = @@tidb_current_ts"
+    with suppress(SqlError), work.borrow() as session:  # Most users may not write there.
+        session.execute("BEGIN PESSIMISTIC")  # Outside a transaction there is no current timestamp.
+        try:
+            session.execute(f"{update} WHERE table_id = %s", rows, rows, work.info.id)
+        except SqlError:
+            session.execute("ROLLBACK")
+        else:
+            session.execute("COMMIT")
+
+
 def _require_same_table(work: PhysicalWork, session: Session) -> None:
     """TiKV takes pairs for a table that has been truncated or altered just as readily."""
     name = work.plan.table.name
     if server_id(session, name) == work.info.id:
-        now = TableInfo.model_validate_json(work.cluster.table_info(work.info.id))
+        now = read_table_info(work.cluster.table_info(work.info.id).decode())
         if now.structure == work.info.structure:
             return
     problem = "The table was dropped, truncated or altered during the import."
@@ -78,7 +95,7 @@ def _require_same_table(work: PhysicalWork, session: Session) -> None:
 
 def _compare_checksum(work: PhysicalWork, session: Session, expected: Checksum) -> None:
     name = work.plan.table.name
-    with work.cluster.hold_gc(work.hold_id):
+    with work.holding_gc():
         [(_, _, crc, pairs, size)] = session.query_while(
             work.context.check, f"ADMIN CHECKSUM TABLE {name.sql}"
         )
@@ -88,10 +105,17 @@ def _compare_checksum(work: PhysicalWork, session: Session, expected: Checksum) 
         raise VerificationError(problem, at=str(name), fix=_START_AGAIN)
 
 
+def _look_up_samples(work: PhysicalWork, session: Session) -> None:
+    name = work.plan.table.name
+    if refusal := look_up_samples(session, name, work.info, _START_AGAIN):
+        work.context.log("warning", f"No rows of {name} could be looked up through its keys: {refusal}")
+
+
 def _check_table(work: PhysicalWork, session: Session) -> None:
     name = work.plan.table.name
     try:
-        session.query_while(work.context.check, f"ADMIN CHECK TABLE {name.sql}")
+        with work.holding_gc():
+            session.query_while(work.context.check, f"ADMIN CHECK TABLE {name.sql}")
     except SqlError as error:
         raise VerificationError(
             f"ADMIN CHECK TABLE failed: {error.problem}", at=str(name), fix=_START_AGAIN

@@ -1,22 +1,38 @@
 """What a step needs to work on one table in physical mode."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from functools import cached_property
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
-from importer.physical.cluster.client import Cluster, open_cluster
+from importer.config import Settings
+from importer.physical.cluster.client import Cluster, hold_id, open_cluster
 from importer.physical.codec.layout import find_unique_key, table_prefix
 from importer.physical.codec.table_info import TableInfo
 from importer.physical.engine.buffer import KeyClash, Sorter
 from importer.physical.engine.ranges import RegionSize
 from importer.physical.engine.writer import RunWriter
 from importer.steps.duplicates import explain_duplicate
+from importer.steps.physical.quota import require_room
 from importer.steps.step import Context
 from importer.steps.table_work import TableWork
 
 Content = Literal["records", "entries", "ledger"]
+MAX_CACHED_CLUSTERS = 16
+
+_clusters: dict[str, tuple[Settings, Cluster]] = {}  # By job.
+read_table_info = lru_cache(64)(TableInfo.model_validate_json)
+
+
+def cluster_of(context: Context) -> Cluster:
+    """Found once for a job, and again if it resumes under other settings."""
+    known = _clusters.get(context.job_key)
+    if known is None or (known[0] is not context.settings and known[0] != context.settings):
+        if len(_clusters) >= MAX_CACHED_CLUSTERS:
+            _clusters.clear()
+        known = _clusters[context.job_key] = context.settings, open_cluster(context.settings)
+    return known[1]
 
 
 class PhysicalWork(TableWork):
@@ -24,12 +40,12 @@ class PhysicalWork(TableWork):
         super().__init__(context, table)
         assert self.plan.physical
         self.physical = self.plan.physical
-        self.info = TableInfo.model_validate_json(self.physical.table_info)
+        self.info = read_table_info(self.physical.table_info)
         self.region = RegionSize(size=self.physical.region_bytes, keys=self.physical.region_keys)
 
     @cached_property
     def cluster(self) -> Cluster:
-        return open_cluster(self.context.settings)
+        return cluster_of(self.context)
 
     @property
     def data_engines(self) -> int:
@@ -37,12 +53,13 @@ class PhysicalWork(TableWork):
 
     @property
     def hold_id(self) -> str:
-        return f"lightning-{self.context.job_key}-{self.number}"
+        return hold_id(self.context.job_key, self.number)
 
     def engine_folder(self, content: Content, engine: int | None) -> Path:
         return self.folder / (content if engine is None else f"{content}-{engine}")
 
     def writer(self, content: Content, engine: int | None, sorter: Sorter) -> closing[RunWriter]:
+        require_room(self.context)
         return closing(
             RunWriter(self.engine_folder(content, engine) / self.context.token, self.region, sorter)
         )
@@ -50,16 +67,22 @@ class PhysicalWork(TableWork):
     def hold_cluster(self) -> None:
         """Keep PD off the table's regions, and log backup from starting. Both lapse unless renewed."""
         ids = self.info.physical_ids
-        self.cluster.pause_scheduling(self.hold_id, table_prefix(min(ids)), table_prefix(max(ids) + 1))
-        self.cluster.announce_import(self.hold_id)
+        if not self.plan.is_small:  # It is in before PD could move anything.
+            self.cluster.pause_scheduling(self.hold_id, table_prefix(min(ids)), table_prefix(max(ids) + 1))
+        self.cluster.announce_import(hold_id(self.context.job_key))
 
     def check_and_hold(self, *, fresh: bool = False) -> None:
         self.context.check(fresh=fresh)
         self.hold_cluster()
 
     def release_cluster(self) -> None:
-        self.cluster.resume_scheduling(self.hold_id)
-        self.cluster.withdraw_import(self.hold_id)
+        """What the job's tables share is released at its end."""
+        if not self.plan.is_small and self.context.settings.tikv_importer.pause_pd_scheduler_scope == "table":
+            self.cluster.resume_scheduling(self.hold_id)
+
+    def holding_gc(self) -> AbstractContextManager[object]:
+        """TiDB keeps old versions for ten minutes at least, which is long enough to read a small table."""
+        return nullcontext() if self.plan.is_small else self.cluster.hold_gc(self.hold_id)
 
     @contextmanager
     def explaining_clashes(self) -> Iterator[None]:

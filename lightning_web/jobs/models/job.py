@@ -52,6 +52,8 @@ class ImportJob(models.Model):
     created_by = models.ForeignKey(django_settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True)
     connection = models.ForeignKey(Connection, models.SET_NULL, null=True, blank=True, related_name="jobs")
     storage = models.ForeignKey(Storage, models.SET_NULL, null=True, blank=True, related_name="jobs")
+    upload = models.ForeignKey("Upload", models.PROTECT, null=True, blank=True, related_name="jobs")
+    webhook = models.ForeignKey("Webhook", models.SET_NULL, null=True, blank=True, related_name="jobs")
     path = models.TextField(blank=True)
     source = models.TextField()
     target = models.CharField(max_length=300)
@@ -61,10 +63,14 @@ class ImportJob(models.Model):
     encrypted_settings = models.TextField(editable=False)
     # Set only for a job of `lightning-import`, which finds its job by it. Workers leave such jobs alone.
     command_key = models.CharField(max_length=64, blank=True, db_index=True)
+    # Hashes of the user with an Idempotency-Key, and of the request that came with it.
+    idempotency_key = models.CharField(max_length=64, null=True, unique=True, editable=False)
+    request_digest = models.CharField(max_length=64, blank=True, editable=False)
 
     # How it stands.
     state = models.CharField(max_length=24, choices=JobState, default=JobState.QUEUED, db_index=True)
     error = models.JSONField(null=True, blank=True)
+    checks = models.JSONField(default=list, blank=True)  # Each has name, passed, fatal, finding and remedy.
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True, blank=True)
     finished_at = models.DateTimeField(null=True, blank=True)
@@ -76,6 +82,7 @@ class ImportJob(models.Model):
     rows_read = models.BigIntegerField(default=0)
     rows_imported = models.BigIntegerField(default=0)
     rows_rejected = models.BigIntegerField(default=0)
+    rows_lost = models.BigIntegerField(default=0)
     rate_bytes_per_s = models.FloatField(default=0)
     import_mode = models.CharField(max_length=8, choices=ImportMode, default=ImportMode.UNUSED, db_index=True)
 
@@ -175,10 +182,11 @@ class ImportJob(models.Model):
         tables = wording.count(self.table_count, "table")
         if failure := self.failure:
             return f"Failed: {failure.headline}"
+        rejects = f"; {self.rows_rejected:,} rejected" if self.rows_rejected else ""
+        rejects += f"; {self.rows_lost:,} lost to conflicts" if self.rows_lost else ""
         if self.has_succeeded and self.check_only:
-            return f"Checked {tables}; nothing was written."
+            return f"Checked {tables}{rejects}; nothing was written."
         if self.has_succeeded:
-            rejects = f"; {self.rows_rejected:,} rejected" if self.rows_rejected else ""
             rows, took = wording.count(self.rows_imported, "row"), wording.duration(self.elapsed_s or 0)
             return f"Imported {rows} into {tables} in {took}{rejects}."
         if self.state == JobState.QUEUED:

@@ -13,9 +13,11 @@ from django.db.models import F
 from django.utils import timezone
 
 from importer.config import Settings
+from importer.conflicts.records import Conflict, Reject
 from importer.steps.step import Interrupted, Progress, Receipt, Result
+from importer.target.findings import Finding
 from importer.target.table import TableName
-from lightning_web.jobs import lifecycle
+from lightning_web.jobs import lifecycle, losses
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ImportJob, JobState, TableImport
 from lightning_web.jobs.scheduler.core import AnyStep, Core
@@ -102,6 +104,11 @@ class Attempt:
         with open_ledger(self.job.pk, self._call):
             lifecycle.record(self.job.pk, level, message)
 
+    def record_checks(self, findings: Sequence[Finding]) -> None:
+        texts = [{"finding": storable(each.finding), "remedy": storable(each.remedy)} for each in findings]
+        with self._holding():
+            self._update_job(checks=[vars(each) | text for each, text in zip(findings, texts, strict=True)])
+
     def settle(self, table: int, receipt: Receipt) -> None:
         row = TableImport.objects.filter(job=self.job, position=table)
         values = receipt.model_dump(mode="json") | {"done_bytes": F("source_bytes")}
@@ -114,6 +121,18 @@ class Attempt:
         logger.info(
             "restore table completed", extra=fields(table=TableName(*name).sql, rows=receipt.rows_imported)
         )
+
+    def count_conflicts(self, table: int, count: int) -> int:
+        with self._holding():
+            return losses.count_conflicts(self.job.tables.get(position=table), count)
+
+    def record_conflicts(self, table: int, conflicts: Sequence[Conflict]) -> None:
+        with self._holding():
+            losses.store_conflicts(self.job.tables.get(position=table), conflicts)
+
+    def record_rejects(self, table: int, rejects: Sequence[Reject]) -> int:
+        with self._holding():
+            return losses.store_rejects(self.job.tables.get(position=table), rejects)
 
     def hold_import_mode(self, cluster_id: int) -> None:
         with self._holding() as ledger:

@@ -1,10 +1,10 @@
 """What is left to do when a job has stopped, or a process has died."""
 
-import shutil
 from contextlib import suppress
-from pathlib import Path
 
 from importer.errors import ImporterError
+from importer.scratch import remove_scratch_path
+from importer.steps.step import Phase
 from lightning_web.jobs.models import ImportJob, StepState
 from lightning_web.jobs.models.job import FINAL
 from lightning_web.jobs.scheduler.core import Core
@@ -20,15 +20,17 @@ def after_stop(job: ImportJob, core: Core, import_mode: ImportMode) -> None:
         remove_scratch(job, core)
 
 
+def release_holds(job: ImportJob, core: Core) -> None:
+    """A job that succeeds has released them itself. Those of a killed process lapse."""
+    steps = job.checkpoints
+    has_begun = steps.filter(phase__in=[Phase.LOAD, Phase.SPLIT, Phase.INGEST], started_at__isnull=False)
+    if job.has_open_steps() and has_begun.exists() and not steps.filter(state=StepState.RUNNING).exists():
+        with suppress(ImporterError):
+            core.release_holds(job.settings, job.key)
+
+
 def remove_scratch(job: ImportJob, core: Core) -> None:
     if job.has_scratch:
         with suppress(ImporterError):  # Without its settings there is no telling where the folder is.
-            remove(core.scratch(job.settings, job.key))
+            remove_scratch_path(core.scratch(job.settings, job.key))
         ImportJob.objects.filter(pk=job.pk).update(has_scratch=False)
-
-
-def remove(path: Path) -> None:
-    """A leftover scratch file only takes space, so it is no reason to fail a job."""
-    shutil.rmtree(path, ignore_errors=True)
-    with suppress(OSError):
-        path.unlink()

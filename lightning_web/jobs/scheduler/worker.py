@@ -13,6 +13,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from importer.errors import ImporterError
+from importer.scratch import remove_scratch_path
 from importer.steps.step import Interrupted, NotYet
 from lightning_web.jobs import lifecycle
 from lightning_web.jobs.failure import CRASH, Failure
@@ -107,6 +108,7 @@ class Worker:
             cleanup.remove_scratch(job, self.core)
             lifecycle.succeed(job_id)
         elif not job.is_active:
+            cleanup.release_holds(job, self.core)
             cleanup.after_stop(job, self.core, self.import_mode)
 
     def _attempt(self, job: ImportJob, lease: Lease | None) -> Attempt:
@@ -140,7 +142,7 @@ class Worker:
                     state=JobState.RUNNING, has_scratch=True, **changes
                 )
         if is_ours and job.starts and not goes_on:
-            cleanup.remove(self.core.scratch(job.settings, job.key))
+            remove_scratch_path(self.core.scratch(job.settings, job.key))
         job.refresh_from_db()
         self.import_mode.renew(job)
 
@@ -169,7 +171,7 @@ class Worker:
                 is_done = record_outcome(ledger)
                 lease = self._claim(job, ledger, give_way=give_way)
             for path in attempt.discarded if is_done else ():
-                cleanup.remove(path)
+                remove_scratch_path(path)
 
     def _claim(self, job: ImportJob, ledger: Ledger, *, give_way: bool) -> Lease | None:
         may_claim = not give_way and not self._is_stopping and ledger.starts == job.starts

@@ -1,0 +1,133 @@
+"""The prechecks of a job, which write nothing to the target and report all their problems at once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from importer.errors import ImporterError, SourceError, TargetError
+from importer.steps.inventory import Inventory
+from importer.steps.records import Estimate, Mode, TablePlan
+from importer.steps.sample import Sample, guess
+from importer.steps.step import Context
+from importer.steps.table_work import TableWork
+from importer.target.column_types import Collation
+from importer.target.contents import has_rows
+from importer.target.create_table import read_create_table, read_indexes
+from importer.target.definition import Definition
+from importer.target.findings import Finding, failed, passed, skipped_checks
+from importer.target.session import Session
+from importer.target.table import TableName
+from importer.target.tokens import split_statements
+
+MAX_PROBLEMS_SHOWN = 20  # Of one check.
+
+
+class Subject(NamedTuple):
+    name: TableName
+    sql: str  # Its CREATE TABLE, as the server shows it or as a file has it.
+    exists: bool
+
+
+class Prechecks:
+    def __init__(self, context: Context, session: Session, inventory: Inventory, mode: Mode) -> None:
+        self._context, self._session, self._inventory, self._mode = context, session, inventory, mode
+        self._skipped = skipped_checks(context.settings)
+        self._findings: list[Finding] = []
+        self._errors: list[ImporterError] = []
+        self._collations: dict[str, str] = {}
+        self._databases = {each.name: each for each in inventory.definitions if each.kind == "database"}
+
+    def run(self, subjects: Sequence[Subject]) -> dict[TableName, Estimate]:
+        """Raises if the job cannot go on."""
+        settings = self._context.settings
+        subjects = [subject for subject in subjects if self._inventory.parts[subject.name]]
+        if settings.tikv_importer.backend != "local":
+            is_wanted = "schema" not in self._skipped and self._mode != "check"
+            estimates = self._sample(subjects) if is_wanted else {}
+        else:
+            from importer.physical.prechecks import require_tidb  # Only physical jobs pay for gRPC.
+            from importer.steps.physical import prepare, quota
+
+            require_tidb(self._session)
+            estimates = self._sample(subjects)
+            if not settings.tikv_importer.parallel_import:
+                filled = (s.name for s in subjects if s.exists and has_rows(self._session, s.name))
+                self._note("empty-tables", "The tables are empty.", list(map(prepare.not_empty, filled)))
+            if settings.tikv_importer.disk_quota and "disk-quota" not in self._skipped:
+                problems = quota.beyond_quota(settings, estimates)
+                self._note("disk-quota", "Each table's index engine fits the quota.", problems)
+            self._findings += prepare.check_cluster(self._context, self._session, estimates)
+        self._conclude()
+        return estimates
+
+    def _sample(self, subjects: Sequence[Subject]) -> dict[TableName, Estimate]:
+        samples = {subject.name: sample for subject in subjects if (sample := self._take(subject))}
+        # A check of the whole source reports these rows itself.
+        if "schema" not in self._skipped and self._mode != "check":
+            problems = [sample.problem for sample in samples.values() if sample.problem]
+            is_strict = not self._context.settings.lightning.max_error
+            self._note("schema", "The first rows of each table fit it.", problems, fatal=is_strict)
+        guesses = {s.name: guess(sum(part.size for part in self._inventory.parts[s.name])) for s in subjects}
+        return guesses | {name: sample.estimate for name, sample in samples.items()}
+
+    def _take(self, subject: Subject) -> Sample | None:
+        session, name = self._session, subject.name
+        self._context.check()
+        try:
+            collation = "utf8mb4_bin" if subject.exists else self._collation_of(name.database)
+            table = read_create_table(subject.sql, name, collation, is_tidb=session.server.is_tidb)
+        except SourceError:
+            return None  # Only the server can judge a definition such as CREATE TABLE ... LIKE.
+        plan = TablePlan(
+            table=table,
+            mode=self._mode,
+            parts=tuple(self._inventory.parts[name]),
+            sql_mode=session.sql_mode,
+            time_zone=session.time_zone,
+            is_new=not subject.exists,
+        )
+        importer = self._context.settings.tikv_importer
+        has_entries = importer.backend == "local" and not importer.add_index_by_sql
+        sample = Sample(
+            TableWork(self._context, 0, plan), read_indexes(subject.sql, table) if has_entries else ()
+        )
+        sample.take()
+        return sample
+
+    def _collation_of(self, database: str) -> str:
+        """What a new table will inherit."""
+        if database not in self._collations:
+            query = "SELECT DEFAULT_COLLATION_NAME FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = %s"
+            found = self._session.query(query, database)
+            self._collations[database] = (
+                found[0][0] if found else self._as_defined(self._databases.get(database))
+            )
+        return self._collations[database]
+
+    def _as_defined(self, database: Definition | None) -> str:
+        [(name,)] = self._session.query("SELECT @@collation_server")
+        statements = split_statements(database.sql, database.origin) if database else ()
+        tokens = [token for statement in statements for token in statement.tokens]
+        return Collation(name, self._session.server.is_tidb).under(tokens).name
+
+    def _note(self, name: str, all_well: str, errors: Sequence[ImporterError], *, fatal: bool = True) -> None:
+        shown = list(errors[:MAX_PROBLEMS_SHOWN])
+        if more := len(errors) - len(shown):
+            shown.append(TargetError(f"{more:,} more tables fail this check."))
+        self._findings += [failed(name, error, fatal=fatal) for error in shown] or [passed(name, all_well)]
+        self._errors += shown * fatal
+
+    def _conclude(self) -> None:
+        self._context.record_checks(self._findings)
+        for each in self._findings:
+            if not each.passed and not each.fatal:
+                self._context.log("warning", f"Check {each.name}: {each.finding} {each.remedy}".strip())
+        fatal = [each for each in self._findings if each.fatal]
+        if len(fatal) == len(self._errors) == 1:
+            raise self._errors[0]
+        if len(fatal) == 1:
+            raise TargetError(f"Check {fatal[0].name} failed: {fatal[0].finding}", fix=fatal[0].remedy)
+        if fatal:
+            lines = "".join(f"\n- {each.name}: {each.finding} {each.remedy}".rstrip() for each in fatal)
+            kind = type(self._errors[0]) if self._errors else TargetError
+            kind = TargetError if issubclass(kind, TargetError) else kind
+            raise kind(f"The prechecks found {len(fatal)} problems, and nothing was written:{lines}")

@@ -1,0 +1,62 @@
+"""Fits the scratch files into `disk-quota`."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from importer.config import Settings
+from importer.errors import ScratchError
+from importer.physical.prechecks import show_size
+from importer.steps.records import Estimate
+from importer.steps.step import Context
+from importer.target.table import TableName
+
+MAX_DATA_ENGINES = 1000
+QUOTA_SHARE = 0.8  # The rest allows for the estimate's error.
+INDEX_SHARE = 0.6  # The most that may be left to the index engine, so that data engines have some room.
+
+
+def beyond_quota(settings: Settings, estimates: Mapping[TableName, Estimate]) -> list[ScratchError]:
+    quota = settings.tikv_importer.disk_quota or 0
+    return [
+        ScratchError(
+            f"Its keys and index entries stay in scratch to the end, and take about "
+            f"{show_size(each.lasting_bytes)} of the quota of {show_size(quota)}.",
+            at=str(name),
+            fix=f"Raise tikv-importer.disk-quota to {show_size(int(each.lasting_bytes / INDEX_SHARE) + 1)}"
+            + (", or set tikv-importer.add-index-by-sql = true." if each.entry_bytes else "."),
+        )
+        for name, each in estimates.items()
+        if each.record_bytes + each.entry_bytes > QUOTA_SHARE * quota
+        and each.lasting_bytes > INDEX_SHARE * quota
+    ]
+
+
+def choose_engine_bytes(settings: Settings, estimate: Estimate) -> int:
+    """The source bytes of one data engine."""
+    engine_bytes, quota = settings.mydumper.batch_size, settings.tikv_importer.disk_quota
+    if quota and estimate.record_bytes + estimate.entry_bytes > QUOTA_SHARE * quota:
+        lasting_bytes = min(estimate.lasting_bytes, INDEX_SHARE * quota)
+        room = (QUOTA_SHARE * quota - lasting_bytes) / 2  # A round of merging copies the engine.
+        engine_bytes = min(engine_bytes, int(estimate.source_bytes * room / max(1, estimate.record_bytes)))
+    return max(1, engine_bytes, estimate.source_bytes // MAX_DATA_ENGINES)
+
+
+def require_room(context: Context) -> None:
+    quota = context.settings.tikv_importer.disk_quota
+    if quota and (used := _folder_bytes(context.scratch)) >= quota:
+        raise ScratchError(
+            f"The scratch files take {show_size(used)}, which reaches the quota of {show_size(quota)}.",
+            at="tikv-importer.disk-quota",
+            fix="Raise the quota and resume the job, which keeps what it has done.",
+        )
+
+
+def _folder_bytes(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):  # Another step has discarded it.
+                total += Path(parent, name).stat().st_size
+    return total

@@ -1,0 +1,99 @@
+"""Reads a table's first rows, to see whether they fit it and how large their pairs will be."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+
+from importer.errors import ImporterError
+from importer.formats.batch import Chunk
+from importer.formats.readers import open_reader
+from importer.kernels.spans import NULL
+from importer.steps.records import Estimate
+from importer.steps.table_work import TableWork
+from importer.target.table import Column, Family, KeyPart
+from importer.values.caster import Caster
+from importer.values.ids import id_column
+from importer.values.rows import Rows
+
+SAMPLE_BYTES = 2**16
+# A decompressor reads ahead, so its ratio only shows over a longer stretch.
+COMPRESSED_SAMPLE_BYTES = 2**23
+PREFIX_BYTES = 11  # Of every key: the table's id and the kind of key.
+FRAME_BYTES = 14  # Around each pair in scratch: its wire form and its origin.
+NUMBER_BYTES = 9  # A number in a key.
+
+
+def guess(source_bytes: int) -> Estimate:
+    """For a table whose rows cannot be sampled."""
+    return Estimate(source_bytes=source_bytes, record_bytes=2 * source_bytes)
+
+
+class Sample:
+    def __init__(self, work: TableWork, indexes: Sequence[Sequence[KeyPart]]) -> None:
+        """`indexes` are the columns of each key but the primary one."""
+        self._work, self._indexes = work, indexes
+        self.problem: ImporterError | None = None
+        self.estimate = guess(work.plan.source_bytes)
+
+    def take(self) -> None:
+        work = self._work
+        part = next((part for part in work.plan.parts if part.size), None)
+        if part is None:
+            return
+        is_measured = part.file.compression and work.plan.mode == "physical"
+        reading = replace(
+            work.reading,
+            chunk_bytes=min(
+                max(part.size, SAMPLE_BYTES), COMPRESSED_SAMPLE_BYTES if is_measured else SAMPLE_BYTES
+            ),
+            batch_bytes=min(work.reading.batch_bytes, SAMPLE_BYTES),
+            remark=lambda _: None,  # The scan will make them.
+        )
+        try:
+            reader = open_reader(reading, part.file)
+            chunk = next(iter(part.chunks or reader.scan(part.file)), None)
+            if chunk and (batch := next(reader.read(chunk), None)):
+                rows = Rows(work.plan.table)
+                rows.arrange(batch)
+                self.estimate = self._extrapolate(rows, chunk)
+                self._cast(rows)
+        except ImporterError as error:
+            self.problem = error
+        finally:
+            if work.folder.exists():
+                shutil.rmtree(work.folder, ignore_errors=True)
+
+    def _cast(self, rows: Rows) -> None:
+        table = rows.table
+        if column := id_column(table):
+            column.forget_nulls(rows)
+        given = [position for position, column in enumerate(table.columns) if not column.generated]
+        caster = Caster(table, self._work.sort_key, stored_forms=self._work.plan.mode == "physical")
+        caster.cast(rows, self._work.rules(rows.batch), given)
+
+    def _extrapolate(self, rows: Rows, chunk: Chunk) -> Estimate:
+        table = rows.table
+        widths = [_mean_width(rows, position, column) for position, column in enumerate(table.columns)]
+
+        def key_bytes(parts: Sequence[KeyPart]) -> float:
+            # Strings in keys are padded to groups of eight bytes, each with a ninth.
+            sizes = (0 if p.column is None else min(widths[p.column], p.prefix or 2**31) for p in parts)
+            return sum(max(NUMBER_BYTES, size * 9 / 8 + 5 * (size > 8)) for size in sizes)
+
+        primary = next((key.parts for key in table.unique_keys if key.name == "PRIMARY"), [KeyPart(None)])
+        key = FRAME_BYTES + PREFIX_BYTES + key_bytes(primary)
+        count = self._work.plan.source_bytes * chunk.rows / max(1, chunk.source_bytes)
+        return Estimate(
+            source_bytes=self._work.plan.source_bytes,
+            record_bytes=int(count * (key + 6 + sum(width + 3 for width in widths))),
+            entry_bytes=int(count * sum(key + NUMBER_BYTES + key_bytes(parts) for parts in self._indexes)),
+            key_bytes=int(count * key),
+        )
+
+
+def _mean_width(rows: Rows, position: int, column: Column) -> float:
+    """Of the column's stored values."""
+    given = rows.kinds[position, : rows.count] < NULL
+    text = float((rows.spans[position, : rows.count][given] & 0xFFFFFFFF).sum()) / max(1, rows.count)
+    is_long = column.type.is_string or column.type.family in (Family.JSON, Family.VECTOR, Family.OTHER)
+    return text if is_long else min(text, 8)
