@@ -10,6 +10,7 @@ import io
 import mmap
 import os
 import shutil
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 ALIGNMENT = 4096
 TRANSFER_BYTES = 2**20  # A file that is shorter stays in the cache.
+MAX_OPEN_FILES = 400  # For one reader.
 
 
 def create_scratch_file(path: Path) -> io.FileIO:
@@ -67,6 +69,8 @@ class ScratchWriter:
 class ScratchReader:
     def __init__(self) -> None:
         self._buffer = _aligned_buffer(ALIGNMENT)
+        self._files: dict[Path | str, io.FileIO] = {}
+        weakref.finalize(self, _close_all, self._files)
 
     def read(self, path: Path | str, offset: int, size: int) -> memoryview:
         """Valid until the next read. It is short if the file is."""
@@ -74,10 +78,22 @@ class ScratchReader:
         aligned_size = -(-(skipped + size) // ALIGNMENT) * ALIGNMENT
         if aligned_size > len(self._buffer):
             self._buffer = _aligned_buffer(2 * aligned_size)
-        with _explained(path), io.FileIO(path) as file:
-            _set_direct(file, os.fstat(file.fileno()).st_size >= TRANSFER_BYTES)
-            received = os.preadv(file.fileno(), [self._buffer[:aligned_size]], offset - skipped)
+        with _explained(path):
+            received = os.preadv(self._open(path).fileno(), [self._buffer[:aligned_size]], offset - skipped)
         return self._buffer[skipped : min(received, skipped + size)]
+
+    def _open(self, path: Path | str) -> io.FileIO:
+        if path not in self._files:
+            if len(self._files) >= MAX_OPEN_FILES:
+                _close_all(self._files)
+            file = self._files[path] = io.FileIO(path)
+            _set_direct(file, os.fstat(file.fileno()).st_size >= TRANSFER_BYTES)
+        return self._files[path]
+
+
+def _close_all(files: dict[Path | str, io.FileIO]) -> None:
+    while files:
+        files.popitem()[1].close()
 
 
 def _aligned_buffer(size: int) -> memoryview:

@@ -107,6 +107,13 @@ def _xor_vector(builder: Any, out: _Memory, to: Any, data: _Memory, at: Any) -> 
     out.store(to, both, VECTOR_BYTES)
 
 
+def _prefetch(builder: Any, data: _Memory, at: Any) -> None:
+    pointer, flag = data.range(at, _WORD(1)), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [pointer.type, flag, flag, flag])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [pointer, flag(0), flag(3), flag(1)])  # To read, into every cache, as data.
+
+
 def _multiply_high(builder: Any, left: Any, right: Any) -> Any:
     product = builder.mul(builder.zext(left, _DOUBLE_WORD), builder.zext(right, _DOUBLE_WORD))
     return builder.trunc(builder.lshr(product, _DOUBLE_WORD(64)), _WORD)
@@ -125,6 +132,7 @@ bytes_equal, bytes_below, bytes_above = _matcher("=="), _matcher("<"), _matcher(
 move_bytes: Callable[[Bytes, int, Bytes, int, int], None] = _operation(_move, types.void)
 copy_vector: Callable[[Bytes, int, Bytes, int], None] = _operation(_copy_vector, types.void)
 xor_vector: Callable[[Bytes, int, Bytes, int], None] = _operation(_xor_vector, types.void)
+prefetch: Callable[[Bytes, int], None] = _operation(_prefetch, types.void)
 
 byte_swap: Callable[[int], int] = _operation(lambda builder, word: builder.bswap(word))
 trailing_zeros: Callable[[int], int] = _operation(lambda builder, word: builder.cttz(word, cgutils.false_bit))

@@ -24,7 +24,7 @@ class PairBuffer:
     def __init__(self) -> None:
         self.arena = Arena()
         self.count = 0
-        self._grid: WordGrid = np.zeros((3, 1), np.int64)
+        self.grid: WordGrid = np.zeros((3, 1), np.int64)  # Starts, keys and origins.
 
     @property
     def size(self) -> int:
@@ -32,15 +32,15 @@ class PairBuffer:
 
     @property
     def starts(self) -> Words:
-        return self._grid[0, : self.count + 1]
+        return self.grid[0, : self.count + 1]
 
     @property
     def keys(self) -> Words:
-        return self._grid[1, : self.count]
+        return self.grid[1, : self.count]
 
     @property
     def origins(self) -> Words:
-        return self._grid[2, : self.count]
+        return self.grid[2, : self.count]
 
     def clear(self) -> None:
         self.arena.used = self.count = 0
@@ -48,10 +48,10 @@ class PairBuffer:
     def extend(self, size: int, count: int) -> tuple[memoryview, Words]:
         """Add room, for the caller to fill with pairs and their origins. `locate` must follow."""
         room = self.arena.reserve(size).data[self.size : self.size + size]
-        if self.count + count >= self._grid.shape[1]:
+        if self.count + count >= self.grid.shape[1]:
             grown = np.empty((3, (self.count + count) * 3 // 2 + 1), np.int64)
-            grown[:, : self.count + 1] = self._grid[:, : self.count + 1]
-            self._grid = grown
+            grown[:, : self.count + 1] = self.grid[:, : self.count + 1]
+            self.grid = grown
         self.arena.used += size
         self.count += count
         return room, self.origins[self.count - count :]
@@ -77,39 +77,46 @@ class PairBuffer:
     def ascends(self, first: int = 0) -> bool:
         return pair_kernels.find_disorder(self.arena.data, self.keys[max(first - 1, 0) :]) < 0
 
-    def refuse_clashes(self) -> None:
-        """For a sorted buffer."""
-        if (pair := pair_kernels.find_disorder(self.arena.data, self.keys)) >= 0:
-            raise KeyClash(self.key(pair), *self.origins[pair - 1 : pair + 1].tolist())
-
     def search(self, key: bytes) -> int:
         """In a sorted buffer, the number of keys below `key`."""
         return bisect_left(range(self.count), key, key=self.key)
 
-    def cut(self, low: int, high: int, piece_bytes: int) -> Iterator[tuple[int, int]]:
-        """Divide the pairs from `low` to `high` into pieces of about equal size, at most about that given."""
-        starts = self.starts
-        first, size = int(starts[low]), int(starts[high] - starts[low])
-        pieces = -(-size // piece_bytes)
-        cuts = np.searchsorted(starts, [first + size * piece // pieces for piece in range(1, pieces)])
-        return pairwise(sorted({low, *cuts.tolist(), high}))
+    def cut(self, piece_bytes: int) -> Iterator[tuple[int, int]]:
+        """Divide the pairs into pieces of about equal size, at most about that given."""
+        pieces = -(-self.size // piece_bytes)
+        cuts = np.searchsorted(self.starts, [self.size * piece // pieces for piece in range(1, pieces)])
+        return pairwise(sorted({0, *cuts.tolist(), self.count}))
 
 
 class Sorter:
+    """Finds the order of one buffer at a time, and copies pairs out in that order while they are needed."""
+
     def __init__(self) -> None:
-        self._sorted = PairBuffer()
+        self._pairs, self._piece = PairBuffer(), PairBuffer()
         self._work: WordGrid = np.empty((0, 0), np.int64)
         self._counts: Words = np.empty(2**sort_kernels.RADIX_BITS, np.int64)
 
-    def sort(self, pairs: PairBuffer) -> PairBuffer:
-        """A sorted copy, valid until the next call. Equal keys keep their order."""
+    def sort(self, pairs: PairBuffer, *, repeats: bool) -> None:
+        """Equal keys keep their order, if they are allowed."""
+        self._pairs = pairs
         self._work = with_room(self._work, sort_kernels.WORK_ROWS, pairs.count + 3)
-        sort_kernels.sort_keys(pairs.arena.data, pairs.keys, self._work, self._counts)
-        order, out = self._work[0, : pairs.count], self._sorted
+        one, other = sort_kernels.sort_keys(pairs.arena.data, pairs.keys, self._work, self._counts)
+        if one != other and not repeats:
+            raise KeyClash(pairs.key(one), *pairs.origins[[one, other]].tolist())
+
+    def search(self, key: bytes) -> int:
+        """The number of keys below `key`."""
+        return bisect_left(self._work[0, : self._pairs.count], key, key=self._pairs.key)
+
+    def gather(self, low: int, high: int, out: PairBuffer) -> PairBuffer:
+        pairs, order = self._pairs, self._work[0, low:high]
         out.clear()
-        _, origins = out.extend(pairs.size, pairs.count)
-        np.take(pairs.origins, order, out=origins, mode="wrap")  # The default mode copies through a buffer.
-        pair_kernels.gather_pairs(
-            pairs.arena.data, pairs.starts, pairs.keys, order, out.arena.data, out.starts, out.keys
-        )
+        out.extend(pair_kernels.measure_framed(pairs.starts, order), len(order))
+        pair_kernels.gather_pairs(pairs.arena.data, pairs.grid, order, out.arena.data, out.grid)
         return out
+
+    def pieces(self, low: int, high: int, piece_bytes: int) -> Iterator[PairBuffer]:
+        """Each stays in the processor's cache, and is valid until the next."""
+        count = max(1, piece_bytes * self._pairs.count // max(1, self._pairs.size))
+        for first in range(low, high, count):
+            yield self.gather(first, min(first + count, high), self._piece)

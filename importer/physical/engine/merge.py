@@ -6,22 +6,38 @@ overlap nothing are handed on as they were read.
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 from importer.kernels.buffers import Arena
 from importer.physical.engine.buffer import PairBuffer, Sorter
+from importer.physical.engine.ranges import KeyRange, cut_ranges, stack_layers
 from importer.physical.engine.runs import Block, Run, RunReader
 
-MAX_FAN_IN = 128  # Layers of runs in one merge.
+MAX_FAN_IN = 320  # Layers of runs in one merge.
 MESSAGE_BYTES = 2**20
-WINDOW_BYTES = 4 * 2**20
+WINDOW_BYTES = 6 * 2**20
+
+
+def plan_merges(runs: Sequence[Run], samples: Sequence[bytes]) -> list[tuple[int, KeyRange]]:
+    """Merges, by group, that bring the number of overlapping runs down. None if one merge can read them."""
+    layers = stack_layers(runs)
+    groups = -(-len(layers) // MAX_FAN_IN)
+    return [
+        (group, keys)
+        for group in range(groups if groups > 1 else 0)
+        for keys in cut_ranges(list(chain.from_iterable(layers[group::groups])), samples[group::groups])
+        if keys.runs
+    ]
 
 
 class MergedRuns:
-    """A PairSource. Raises KeyClash where two pairs have one key."""
+    """A PairSource. Raises KeyClash where two pairs have one key, unless `repeats` allows that."""
 
-    def __init__(self, runs: Sequence[Run], window_bytes: int = WINDOW_BYTES) -> None:
-        self._runs, self._window_bytes = runs, window_bytes
+    def __init__(
+        self, runs: Sequence[Run], window_bytes: int = WINDOW_BYTES, *, repeats: bool = False
+    ) -> None:
+        self._runs, self._window_bytes, self._repeats = runs, window_bytes, repeats
 
     def bounds(self, start: bytes, end: bytes) -> tuple[bytes, bytes] | None:
         keys: list[bytes] = []
@@ -34,65 +50,72 @@ class MergedRuns:
 
     def read(self, start: bytes, end: bytes) -> Iterator[memoryview]:
         merge = _Merge(self._runs, start, end, self._window_bytes)
-        while merge.blocks:
+        while merge.extents:
             if wire := merge.take_untouched():
                 yield wire
             else:
-                pairs, low, high = merge.take_sorted()
-                yield from (pairs.wire(*piece) for piece in pairs.cut(low, high, MESSAGE_BYTES))
+                for piece in merge.sorter.pieces(*merge.sort_window(repeats=False), MESSAGE_BYTES):
+                    yield piece.wire(0, piece.count)
 
-    def windows(self, start: bytes, end: bytes) -> Iterator[tuple[PairBuffer, int, int]]:
-        """Sorted pairs with their origins, and which of them are next in the stream."""
+    def windows(self, start: bytes, end: bytes) -> Iterator[PairBuffer]:
+        """Sorted pairs with their origins. Each buffer is valid until the next."""
+        merge, out = _Merge(self._runs, start, end, self._window_bytes), PairBuffer()
+        while merge.extents:
+            if merge.sorter.gather(*merge.sort_window(repeats=self._repeats), out).count:
+                yield out
+
+    def search(self, start: bytes, end: bytes, check: Callable[[], None]) -> None:
+        """Only look for a clash."""
         merge = _Merge(self._runs, start, end, self._window_bytes)
-        while merge.blocks:
-            pairs, low, high = merge.take_sorted()
-            if low < high:
-                yield pairs, low, high
+        while merge.extents:
+            merge.sort_window(repeats=False)
+            check()
 
 
 class _Merge:
-    def __init__(self, runs: Sequence[Run], start: bytes, end: bytes, window_bytes: int):
-        self._reader = RunReader()
-        self.blocks = deque(
-            sorted(block for run in runs for block in self._reader.find_blocks(run, start, end))
+    def __init__(self, runs: Sequence[Run], start: bytes, end: bytes, window_bytes: int) -> None:
+        self._reader, self.sorter = RunReader(), Sorter()
+        extent_bytes = min(MESSAGE_BYTES, window_bytes // max(1, len(stack_layers(runs))))
+        extents = (
+            extent for run in runs for extent in self._reader.find_extents(run, start, end, extent_bytes)
         )
-        self._start, self._end = start, end
-        self._window_bytes = window_bytes
-        self._left_over, self._untouched, self._sorter = PairBuffer(), Arena(), Sorter()
+        self.extents = deque(sorted(extents))
+        self._start, self._end, self._window_bytes = start, end, window_bytes
+        self._left_over, self._spare, self._untouched = PairBuffer(), PairBuffer(), Arena()
 
     def take_untouched(self) -> memoryview:
-        """A message's worth of the next blocks, as long as each is all in the range and overlaps nothing."""
+        """A message's worth of the next extents, as long as each is all in the range and overlaps nothing."""
         out = self._untouched
         out.used = 0
-        while self.blocks and out.used < MESSAGE_BYTES * 0.8 and not self._left_over.count:
-            block = self.blocks[0]
-            following = self.blocks[1].first if len(self.blocks) > 1 else self._end
-            if block.first < self._start or block.last >= following:
+        while self.extents and out.used < MESSAGE_BYTES // 2 and not self._left_over.count:
+            if self.extents[0][0].first < self._start or self.extents[0][-1].last >= self._first_key(1):
                 break
-            out.append(self._reader.read(self.blocks.popleft())[0])
+            for wire, _ in self._reader.read(self.extents.popleft()):
+                out.append(wire)
         return out.data.data[: out.used]
 
-    def take_sorted(self) -> tuple[PairBuffer, int, int]:
+    def sort_window(self, *, repeats: bool) -> tuple[int, int]:
+        """Returns the part of the sorter's order that is next in the stream."""
         window = self._left_over
-        wanted_bytes = max(self._window_bytes, 3 * window.size)
-        while self.blocks and window.size < wanted_bytes:
-            self._reader.load(self.blocks.popleft(), window)
+        wanted_bytes = 2 * window.size + self._window_bytes
+        while self.extents and window.size < wanted_bytes:
+            self._reader.load(self.extents.popleft(), window)
         window.locate()
-        pairs = self._sorter.sort(window)
-        pairs.refuse_clashes()
-        low, last = pairs.search(self._start), pairs.search(self._end)
-        high = max(low, pairs.search(self.blocks[0].first)) if self.blocks else last
-        window.clear()
-        room, origins = window.extend(len(rest := pairs.wire(high, last)), last - high)
-        room[:], origins[:] = rest, pairs.origins[high:last]
-        return pairs, low, high
+        self.sorter.sort(window, repeats=repeats)
+        low, high, last = map(self.sorter.search, (self._start, self._first_key(0), self._end))
+        high = max(low, high)
+        self._left_over, self._spare = self.sorter.gather(high, last, self._spare), window
+        return low, high
+
+    def _first_key(self, extent: int) -> bytes:
+        return self.extents[extent][0].first if extent < len(self.extents) else self._end
 
 
 def _outer_keys(reader: RunReader, block: Block, start: bytes, end: bytes) -> list[bytes]:
     if start <= block.first and block.last < end:
         return [block.first, block.last]
     pairs = PairBuffer()
-    reader.load(block, pairs)
+    reader.load([block], pairs)
     pairs.locate()
     low, high = pairs.search(start), pairs.search(end)
     return [pairs.key(low), pairs.key(high - 1)] if low < high else []

@@ -5,11 +5,12 @@
 A buffer of them has `starts`, one longer than the pairs, and the span of each key in `keys`.
 """
 
-from importer.kernels.jit import Bytes, Words, inline, kernel
-from importer.kernels.raw import byte_swap, is_below, load8, load64, store8
+from importer.kernels.jit import Bytes, WordGrid, Words, inline, kernel
+from importer.kernels.raw import byte_swap, is_below, load8, load64, prefetch, store8
 from importer.kernels.spans import copy_padded, make_span, span_length, span_start
 
 MAX_FRAME_BYTES = 18  # What the wire form adds to a pair, at most.
+_PREFETCH_PAIRS = 12
 
 
 @kernel
@@ -41,14 +42,25 @@ def find_pairs(data: Bytes, starts: Words, keys: Words) -> None:
 
 
 @kernel
-def gather_pairs(
-    data: Bytes, starts: Words, keys: Words, order: Words, out: Bytes, out_starts: Words, out_keys: Words
-) -> None:
-    to = out_starts[0] = 0
+def measure_framed(starts: Words, chosen: Words) -> int:
+    size = 0
+    for pair in chosen:
+        size += starts[pair + 1] - starts[pair]
+    return size
+
+
+@kernel
+def gather_pairs(data: Bytes, grid: WordGrid, order: Words, out: Bytes, out_grid: WordGrid) -> None:
+    """The grids hold starts, keys and origins."""
+    to = out_grid[0, 0] = 0
     for position, pair in enumerate(order):
-        at = starts[pair]
-        out_keys[position] = keys[pair] + make_span(to - at, 0)
-        to = out_starts[position + 1] = copy_padded(out, to, data, at, starts[pair + 1] - at)
+        ahead = order[min(position + _PREFETCH_PAIRS, len(order) - 1)]
+        prefetch(data, grid[0, ahead])
+        prefetch(data, grid[0, ahead + 1] - 1)
+        at = grid[0, pair]
+        out_grid[1, position] = grid[1, pair] + make_span(to - at, 0)
+        out_grid[2, position] = grid[2, pair]
+        to = out_grid[0, position + 1] = copy_padded(out, to, data, at, grid[0, pair + 1] - at)
 
 
 @kernel

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from importer.errors import ScratchError
+from importer.errors import ScratchLostError
 from importer.physical.engine.buffer import PairBuffer
 from importer.record import Record
 from importer.scratch import ScratchReader, ScratchWriter
@@ -48,6 +48,13 @@ class Block(NamedTuple):
     origins_size: int
     hash: int
 
+    @property
+    def end(self) -> int:
+        return self.offset + self.size + self.origins_size
+
+
+Extent = list[Block]  # Neighbours in a run and in its file, which one read fetches.
+
 
 class RunFile:
     """Appends blocks and lists to a new file."""
@@ -58,11 +65,9 @@ class RunFile:
     def close(self) -> None:
         self._out.close()
 
-    def write_blocks(
-        self, pairs: PairBuffer, low: int, high: int, block_bytes: int, unique: bool
-    ) -> list[Block]:
+    def write_blocks(self, pairs: PairBuffer, block_bytes: int, unique: bool) -> list[Block]:
         blocks = []
-        for first, end in pairs.cut(low, high, block_bytes):
+        for first, end in pairs.cut(block_bytes):
             wire, origins = pairs.wire(first, end), pairs.origins[first : end if unique else first].data
             keys, offset = (pairs.key(first), pairs.key(end - 1)), self._out.size
             self._out.write(wire)
@@ -113,26 +118,39 @@ class RunReader:
                 break
             yield Block(first, key(2 * block + 1), run.path, *numbers[block, :-2].tolist())
 
-    def read(self, block: Block) -> tuple[memoryview, memoryview]:
-        """Its pairs and its origins, valid until the next read."""
-        stored = self._scratch.read(block.path, block.offset, block.size + block.origins_size)
-        wire, origins = stored[: block.size], stored[block.size :]
-        _require(_hash(wire, origins) == block.hash, block.path)
-        return wire, origins
+    def find_extents(self, run: Run, start: bytes, end: bytes, extent_bytes: int) -> Iterator[Extent]:
+        extent: Extent = []
+        for block in self.find_blocks(run, start, end):
+            if extent and (block.offset != extent[-1].end or block.end - extent[0].offset > extent_bytes):
+                yield extent
+                extent = []
+            extent.append(block)
+        if extent:
+            yield extent
 
-    def load(self, block: Block, into: PairBuffer) -> None:
-        wire, origins = self.read(block)
-        room, origins_room = into.extend(block.size, block.pairs)
-        room[:] = wire
-        origins_room.data.cast("B")[: len(origins)] = origins
+    def read(self, extent: Extent) -> Iterator[tuple[memoryview, memoryview]]:
+        """Each block's pairs and origins, valid until the next read."""
+        base = extent[0].offset
+        stored = self._scratch.read(extent[0].path, base, extent[-1].end - base)
+        for block in extent:
+            middle = block.offset - base + block.size
+            wire, origins = stored[block.offset - base : middle], stored[middle : block.end - base]
+            _require(_hash(wire, origins) == block.hash, block.path)
+            yield wire, origins
+
+    def load(self, extent: Extent, into: PairBuffer) -> None:
+        for block, (wire, origins) in zip(extent, self.read(extent), strict=True):
+            room, origins_room = into.extend(block.size, block.pairs)
+            room[:] = wire
+            origins_room.data.cast("B")[: len(origins)] = origins
 
 
 def _require(is_intact: bool, path: str) -> None:
     if not is_intact:
-        raise ScratchError(
+        raise ScratchLostError(
             "The scratch file no longer holds what was written to it.",
             at=path,
-            fix="Check the disk, then empty the table and start the import afresh.",
+            fix="Check the disk, then resume the job.",
         )
 
 

@@ -15,8 +15,12 @@ WORK_ROWS = 5
 
 
 @kernel
-def sort_keys(data: Bytes, keys: Words, work: WordGrid, counts: Words) -> None:
-    """Leaves the order in work[0]. `work` is a little longer than `keys`, and `counts` has 2**RADIX_BITS."""
+def sort_keys(data: Bytes, keys: Words, work: WordGrid, counts: Words) -> tuple[int, int]:
+    """Leaves the order in work[0]. `work` is a little longer than `keys`, and `counts` has 2**RADIX_BITS.
+
+    Returns the positions of two equal keys, or the same number twice.
+    """
+    twins = 0, 0
     order, words, moved_order, moved_words, stack = work[0], work[1], work[2], work[3], work[4]
     for pair in range(len(keys)):
         order[pair], words[pair] = pair, key_word(data, keys[pair], 0)
@@ -36,6 +40,7 @@ def sort_keys(data: Bytes, keys: Words, work: WordGrid, counts: Words) -> None:
                 break
             varying = _varying_bits(words, low, high)
         if not varying:
+            twins = (order[low], order[low + 1]) if high - low > 1 else twins
             continue
 
         bits = min(RADIX_BITS, 64 - leading_zeros(high - low))
@@ -59,8 +64,9 @@ def sort_keys(data: Bytes, keys: Words, work: WordGrid, counts: Words) -> None:
                 stack[height], stack[height + 1], stack[height + 2] = low, end, depth
                 height += 3
             elif end - low > 1:
-                _insertion_sort(data, keys, order, words, low, end, depth)
+                twins = _insertion_sort(data, keys, order, words, low, end, depth, twins)
             low = end
+    return twins
 
 
 @inline
@@ -73,13 +79,24 @@ def _varying_bits(words: Words, low: int, high: int) -> int:
 
 @inline
 def _insertion_sort(
-    data: Bytes, keys: Words, order: Words, words: Words, low: int, high: int, depth: int
-) -> None:
+    data: Bytes,
+    keys: Words,
+    order: Words,
+    words: Words,
+    low: int,
+    high: int,
+    depth: int,
+    twins: tuple[int, int],
+) -> tuple[int, int]:
     for at in range(low + 1, high):
         pair, word, to = order[at], words[at], at
         while to > low and not is_below(words[to - 1], word):
-            if words[to - 1] == word and compare_keys(data, keys[order[to - 1]], keys[pair], depth + 8) <= 0:
-                break
+            if words[to - 1] == word:
+                comparison = compare_keys(data, keys[order[to - 1]], keys[pair], depth + 8)
+                twins = (order[to - 1], pair) if comparison == 0 else twins
+                if comparison <= 0:
+                    break
             order[to], words[to] = order[to - 1], words[to - 1]
             to -= 1
         order[to], words[to] = pair, word
+    return twins

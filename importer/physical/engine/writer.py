@@ -11,11 +11,12 @@ from importer.physical.engine.buffer import PairBuffer, Sorter
 from importer.physical.engine.ranges import RegionSize, Spill
 from importer.physical.engine.runs import Block, RunFile
 
-SORT_BUDGET_BYTES = 40 * 2**20  # For all of a writer's buffers, at 64 bytes a pair beyond its own.
+SORT_BUDGET_BYTES = 24 * 2**20  # For all of a writer's buffers, at 32 bytes a pair beyond its own.
 MAX_RUN_BYTES = 256 * 2**20  # A reader loads a run's whole list of blocks.
 # A merge holds a block of each run, so runs that are likely to overlap others have small ones.
 SORTED_BLOCK_BYTES = 2**16
 ORDERED_BLOCK_BYTES = 2**18
+PIECE_BYTES = 2**19
 
 
 @dataclass
@@ -28,15 +29,22 @@ class _Stream:
 
     @property
     def cost(self) -> int:
-        return self.pending.size + 64 * self.pending.count
+        return self.pending.size + 32 * self.pending.count
 
 
 class RunWriter:
-    """Raises KeyClash for a unique key that repeats within a run."""
+    """Raises KeyClash for a unique key that repeats within a run, unless `repeats` allows that."""
 
     def __init__(
-        self, path: Path, region: RegionSize, sorter: Sorter, budget_bytes: int = SORT_BUDGET_BYTES
+        self,
+        path: Path,
+        region: RegionSize,
+        sorter: Sorter,
+        budget_bytes: int = SORT_BUDGET_BYTES,
+        *,
+        repeats: bool = False,
     ) -> None:
+        self._repeats = repeats
         self._file = RunFile(path)
         self._region, self._sorter, self._budget_bytes = region, sorter, budget_bytes
         self._streams: dict[Hashable, _Stream] = {}
@@ -55,8 +63,8 @@ class RunWriter:
         elif sum(each.cost for each in self._streams.values()) > self._budget_bytes:
             self._flush(max(self._streams.values(), key=lambda each: each.cost))
 
-    def add_sorted(self, pairs: PairBuffer, low: int, high: int, *, unique: bool) -> None:
-        self._write(self._stream(None, unique), pairs, low, high, SORTED_BLOCK_BYTES)
+    def add_sorted(self, pairs: PairBuffer, *, unique: bool) -> None:
+        self._write(self._stream(None, unique), pairs, SORTED_BLOCK_BYTES)
 
     def finish(self) -> Spill:
         for stream in self._streams.values():
@@ -73,20 +81,21 @@ class RunWriter:
         if not stream.pending.count:
             return
         if stream.ascends:
-            self._write(stream, stream.pending, 0, stream.pending.count, ORDERED_BLOCK_BYTES)
+            self._write(stream, stream.pending, ORDERED_BLOCK_BYTES)
         else:
-            ordered = self._sorter.sort(stream.pending)
-            if stream.unique:
-                ordered.refuse_clashes()
-            self._write(stream, ordered, 0, ordered.count, SORTED_BLOCK_BYTES)
+            self._sorter.sort(stream.pending, repeats=self._repeats or not stream.unique)
+            for piece in self._sorter.pieces(0, stream.pending.count, PIECE_BYTES):
+                self._write(stream, piece, SORTED_BLOCK_BYTES)
         stream.pending.clear()
         stream.ascends = True
 
-    def _write(self, stream: _Stream, pairs: PairBuffer, low: int, high: int, block_bytes: int) -> None:
-        if stream.run and (pairs.key(low) <= stream.run[-1].last or stream.run_bytes >= MAX_RUN_BYTES):
-            self._close_run(stream)
+    def _write(self, stream: _Stream, pairs: PairBuffer, block_bytes: int) -> None:
+        if stream.run:
+            first, last = pairs.key(0), stream.run[-1].last
+            if first < last or (first == last and not self._repeats) or stream.run_bytes >= MAX_RUN_BYTES:
+                self._close_run(stream)
         block_bytes = min(block_bytes, self._region.sample_bytes)
-        blocks = self._file.write_blocks(pairs, low, high, block_bytes, stream.unique)
+        blocks = self._file.write_blocks(pairs, block_bytes, stream.unique)
         stream.run += blocks
         stream.run_bytes += sum(block.size for block in blocks)
 
