@@ -112,6 +112,9 @@ class _Job:
         self.outcome.rejects |= {(self._tables[table], each.origin): each for each in rejects}
         return len(self.outcome.rejects)
 
+    def begin_ingest(self, table: int) -> None:
+        """Nothing outlasts the call, so there is no one to warn."""
+
     def hold_import_mode(self, cluster_id: int) -> None:
         if not self._renewer:
             self._renewer = threading.Thread(target=self._renew_import_mode, name="import-mode", daemon=True)

@@ -1,12 +1,12 @@
 """What every format yields: chunks of a file, and batches of cells from a chunk."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from importer.config import Settings
-from importer.errors import Place
+from importer.errors import Place, SourceError
 from importer.kernels.buffers import Arena
 from importer.kernels.jit import ByteGrid, WordGrid, Words
 from importer.record import Record
@@ -52,6 +52,9 @@ class Batch:
     # What the file itself states, which outranks the job's defaults.
     time_zone: str | None = None
     sql_mode: str | None = None
+    extents: Words | None = None  # The span of each row's own text, in a CSV file.
+    # Rows that max-error may tolerate although they have no cells, which are all NULL.
+    misfits: dict[int, SourceError] = field(default_factory=dict)
 
     def place(self, row: int) -> Place:
         return Place(self.file, int(self.lines[row]), unit=self.unit)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pymysql.constants import ER
 
@@ -12,6 +13,8 @@ from importer.target.session import Session, SqlError
 from importer.target.table import Table, UniqueKey
 from importer.values.adjustments import MAX_EXAMPLES, Adjustment
 from importer.values.complaints import show
+
+DUPLICATE_FIX = "Remove one of the rows, or set conflict.strategy to 'replace' or 'ignore'."
 
 _ENTRY_TOO_LARGE = 8025
 # Errors that one row can cause. Any other is the server's or the account's, and no row is blamed for it.
@@ -30,22 +33,29 @@ class DuplicateRowError(DuplicateKeyError):
     """`values` holds our row's text for each part of `key`, or None where the server computes that part."""
 
     def __init__(
-        self, words: str, at: Place, key: UniqueKey | None, values: tuple[bytes | None, ...]
+        self, words: str, at: Place, ordinal: int, key: UniqueKey | None, values: tuple[bytes | None, ...]
     ) -> None:
         problem = f"Another row has the same unique key: {words}"
         if key and None not in values:  # The server's own words cut the values short, and run them together.
             problem = f"Another row has ({', '.join(map(show, values))}) in key {key.name}. {words}"
-        super().__init__(problem, at=at, fix="Remove one of the two rows.")
+        super().__init__(problem, at=at, fix=DUPLICATE_FIX)
+        self.ordinal = ordinal  # Of our row, in its file.
         self.key = key
         self.values = values
+
+
+class Refusal(NamedTuple):
+    row: int
+    error: ImporterError
+    sql: bytes  # The statement for that row alone.
 
 
 def may_be_a_rows_fault(error: SqlError) -> bool:
     return error.code in _ROW_ERRORS
 
 
-def find_bad_row(session: Session, inserts: Inserts) -> ImporterError | None:
-    """Insert the rows again, by halves, in an open transaction that checks keys at once.
+def insert_by_halves(session: Session, inserts: Inserts, warnings: list[Adjustment]) -> Iterator[Refusal]:
+    """Insert every row that the server takes, in order, in an open transaction that checks keys at once.
 
     A refused statement leaves nothing behind, and accepted halves stay, so that a row meets those before it.
     """
@@ -54,14 +64,16 @@ def find_bad_row(session: Session, inserts: Inserts) -> ImporterError | None:
         while pending:
             rows = pending.pop()
             try:
-                session.execute(inserts.sql(statement, rows))
+                session.execute(sql := inserts.sql(statement, rows))
             except SqlError as error:
                 if not may_be_a_rows_fault(error):
                     raise
                 if len(rows) == 1:
-                    return _blame(error, inserts, statement, rows[0])
-                pending += [rows[len(rows) // 2 :], rows[: len(rows) // 2]]
-    return None
+                    yield Refusal(rows[0], _blame(error, inserts, statement, rows[0]), sql)
+                else:
+                    pending += [rows[len(rows) // 2 :], rows[: len(rows) // 2]]
+            else:
+                warnings += read_warnings(session, inserts.table) if session.warning_count else ()
 
 
 def read_warnings(session: Session, table: Table) -> Iterator[Adjustment]:
@@ -93,7 +105,7 @@ def _blame(error: SqlError, inserts: Inserts, statement: Statement, row: int) ->
             if key
             else ()
         )
-        return DuplicateRowError(words, inserts.place(row), key, parts)
+        return DuplicateRowError(words, inserts.place(row), inserts.ordinal(row), key, parts)
     if error.code == _ENTRY_TOO_LARGE:
         return BadValueError(
             f"The row is larger than TiDB allows, which is 6 MiB by default. {words}",

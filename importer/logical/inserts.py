@@ -58,8 +58,8 @@ class Inserts:
     rows: range
     statements: list[Statement]
 
-    def __init__(self, dialect: Dialect) -> None:
-        self._dialect = dialect
+    def __init__(self, dialect: Dialect, *, replaces: bool = False) -> None:
+        self._dialect, self.replaces = dialect, replaces
         self._text = Arena()
         self._ends: Words = np.empty(0, np.int64)
 
@@ -71,7 +71,8 @@ class Inserts:
         self._columns = _sent_columns(rows)
         columns = [rows.table.columns[position] for position in self._columns]
         names = ",".join(quote_name(column.name) for column in columns)
-        self._head = f"INSERT INTO {rows.table.name.sql} ({names}) VALUES ".encode()
+        verb = "REPLACE" if self.replaces else "INSERT"
+        self._head = f"{verb} INTO {rows.table.name.sql} ({names}) VALUES ".encode()
         styles = np.array([_style(column.type) for column in columns], np.int64)
         cells = Cells(
             rows.batch.arena.data, rows.spans, rows.kinds, np.array(self._columns, np.int64), styles
@@ -96,6 +97,10 @@ class Inserts:
 
     def place(self, row: int, column: int | None = None) -> Place:
         return self._origins.batch.place(row) if column is None else self._origins.place(row, column)
+
+    def ordinal(self, row: int) -> int:
+        """The number of rows before it in its file."""
+        return self._origins.batch.first_row + int(self._origins.ordinals[row])
 
     def _write_statement(self, cells: Cells, first: int, row_bytes: int) -> int:
         dialect, text = self._dialect, self._text

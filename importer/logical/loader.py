@@ -5,7 +5,7 @@ Whatever happens to a transaction, sending it again is safe, since only one copy
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import cycle
 from typing import NamedTuple, TypeVar
@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 from pymysql.constants import ER
 
 from importer.errors import ImporterError, VerificationError
-from importer.logical.diagnosis import find_bad_row, may_be_a_rows_fault, read_warnings
+from importer.logical.diagnosis import Refusal, insert_by_halves, may_be_a_rows_fault, read_warnings
 from importer.logical.inserts import Dialect, Inserts
 from importer.logical.markers import ChunkMarkers, Markers
 from importer.target.retry import attempts, is_transient
@@ -22,6 +22,8 @@ from importer.values.adjustments import Adjustment
 from importer.values.rows import Rows
 
 T = TypeVar("T")
+# Given an open transaction, its first row and the rows that the server refuses, it raises or lets them go.
+Referee = Callable[[Session, int, Iterator[Refusal]], None]
 
 logger = logging.getLogger(__name__)
 
@@ -41,21 +43,30 @@ def load_chunk(
     on_commit: Callable[[int], None],
     check: Callable[[], None],
     on_warning: Callable[[Adjustment], None] = _log_warning,
+    *,
+    replaces: bool = False,
+    referee: Referee | None = None,
 ) -> int:
     """Load whatever of the chunk is not on the target yet, and return the chunk's number of rows.
 
     `on_commit` is told how many of them are on the target so far, those of earlier attempts included.
-    `batches` is read one ahead of that. `on_warning` gets the server's warnings about committed rows.
+    `batches` is read one ahead of that, unless there is a `referee`, who needs the batch in hand.
+    `on_warning` gets the server's warnings about committed rows.
     """
     chain = ChunkMarkers(markers, table_number, chunk_key)
     with closing(_Link(session_factory, check)) as link:
         dialect, loaded = link.run(lambda session: (Dialect.of(session), chain.rows_loaded(session)))
         if loaded:
             on_commit(loaded)
-        upcoming = _Lookahead(_transactions(batches, dialect, loaded, check))
+        # One is written while the other is sent.
+        buffers = cycle([Inserts(dialect, replaces=replaces) for _ in range(2)])
+        upcoming = _Lookahead(_transactions(batches, buffers, loaded, check))
+        meanwhile = (lambda: None) if referee else upcoming.prepare
         while transaction := upcoming.take():
             try:
-                warnings = link.run(partial(_commit, chain, transaction, upcoming.prepare))
+                warnings = link.run(
+                    partial(_commit, chain, transaction, meanwhile, referee or _tolerate_nothing)
+                )
             except SqlError as error:
                 raise _with_context(error, transaction.inserts) from None
             for warning in warnings:
@@ -65,15 +76,32 @@ def load_chunk(
     return loaded
 
 
+def commit_once(
+    session_factory: Callable[[], Session],
+    chain: ChunkMarkers,
+    number: int,
+    change: Callable[[Session], None],
+    check: Callable[[], None],
+) -> None:
+    """Make a change that loads no rows, unless the chain shows that it has been made."""
+
+    def attempt(session: Session) -> None:
+        with _claiming(session, chain, number, 0) as is_ours:
+            if is_ours:
+                change(session)
+
+    with closing(_Link(session_factory, check)) as link:
+        link.run(attempt)
+
+
 class _Transaction(NamedTuple):
     first_row: int  # Counted within the chunk.
     inserts: Inserts
 
 
 def _transactions(
-    batches: Iterator[Rows], dialect: Dialect, loaded: int, check: Callable[[], None]
+    batches: Iterator[Rows], buffers: Iterator[Inserts], loaded: int, check: Callable[[], None]
 ) -> Iterator[_Transaction]:
-    buffers = cycle([Inserts(dialect), Inserts(dialect)])  # One is written while the other is sent.
     seen = 0
     for rows in batches:
         skipped = max(loaded - seen, 0)
@@ -137,7 +165,11 @@ class _Link:
 
 
 def _commit(
-    chain: ChunkMarkers, transaction: _Transaction, meanwhile: Callable[[], None], session: Session
+    chain: ChunkMarkers,
+    transaction: _Transaction,
+    meanwhile: Callable[[], None],
+    referee: Referee,
+    session: Session,
 ) -> list[Adjustment]:
     inserts, warnings = transaction.inserts, list[Adjustment]()
     try:
@@ -145,7 +177,8 @@ def _commit(
         for statement in inserts.statements:
             session.send(inserts.packet(statement))
             meanwhile()
-            if (stored := session.receive()) != len(statement.rows):
+            stored = session.receive()  # REPLACE adds the rows that it deletes.
+            if stored < len(statement.rows) or (stored > len(statement.rows) and not inserts.replaces):
                 problem = f"The server stored {stored:,} of the {len(statement.rows):,} rows from here on."
                 fix = "Look for a trigger or a proxy that changes INSERT statements."
                 raise VerificationError(problem, at=inserts.place(statement.rows[0]), fix=fix)
@@ -156,28 +189,45 @@ def _commit(
         if not may_be_a_rows_fault(error):
             raise
         session.execute("ROLLBACK")
-        _explain(error, session, chain, transaction)
+        return _commit_with_care(session, chain, transaction, referee)
     return warnings
 
 
-def _explain(refusal: SqlError, session: Session, chain: ChunkMarkers, transaction: _Transaction) -> None:
-    """Return if another copy of the transaction has been committed. Otherwise raise for its first bad row."""
-    first_row, inserts = transaction
+def _commit_with_care(
+    session: Session, chain: ChunkMarkers, transaction: _Transaction, referee: Referee
+) -> list[Adjustment]:
+    """Send a refused transaction again, unless another copy of it has been committed."""
+    (first_row, inserts), warnings = transaction, list[Adjustment]()
+    with _claiming(session, chain, first_row, len(inserts.rows)) as is_ours:
+        if is_ours:
+            referee(session, first_row, insert_by_halves(session, inserts, warnings))
+    if not is_ours and chain.rows_claimed_from(session, first_row) != len(inserts.rows):
+        problem = "Another worker is loading these rows in different batches."
+        raise VerificationError(problem, at=inserts.place(inserts.rows[0]), fix="Resume the import.")
+    return warnings
+
+
+@contextmanager
+def _claiming(session: Session, chain: ChunkMarkers, first_row: int, row_count: int) -> Iterator[bool]:
+    """A transaction that checks keys at once, and whether it got its marker. An error leaves it open."""
     if session.server.is_tidb:  # Too slow to leave on, but without it only COMMIT would see a duplicate.
         session.execute("SET tidb_constraint_check_in_place = 1")
+    is_ours = True
     try:
-        chain.begin(session, first_row, len(inserts.rows))
+        chain.begin(session, first_row, row_count)
     except SqlError as error:
         if error.code != ER.DUP_ENTRY:
             raise
-    else:
-        raise find_bad_row(session, inserts) or refusal
-    session.execute("ROLLBACK")
+        is_ours = False
+    yield is_ours
+    session.execute("COMMIT" if is_ours else "ROLLBACK")
     if session.server.is_tidb:
         session.execute("SET tidb_constraint_check_in_place = 0")
-    if chain.rows_claimed_from(session, first_row) != len(inserts.rows):
-        problem = "Another worker is loading these rows in different batches."
-        raise VerificationError(problem, at=inserts.place(inserts.rows[0]), fix="Resume the import.")
+
+
+def _tolerate_nothing(session: Session, first_row: int, refusals: Iterator[Refusal]) -> None:
+    for refusal in refusals:
+        raise refusal.error
 
 
 def _with_context(error: SqlError, inserts: Inserts) -> SqlError:

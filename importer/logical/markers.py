@@ -13,6 +13,7 @@ from hashlib import blake2b
 from pymysql.constants import ER
 
 from importer.errors import TargetError
+from importer.target.connection import ignoring
 from importer.target.session import Session, SqlError
 from importer.target.table import TableName, quote_name
 
@@ -49,7 +50,7 @@ class Markers:
                 raise
             return [f"{self.table} is no longer needed, but this user may not drop it."]
         if self.database == session.settings.lightning.meta_schema_name:
-            with _bookkeeping_lock(session), _ignoring(ER.BAD_DB_ERROR, *_DENIED):
+            with _bookkeeping_lock(session), ignoring(ER.BAD_DB_ERROR, *_DENIED):
                 if not session.query(f"SHOW TABLES FROM {quote_name(self.database)}"):
                     session.execute(f"DROP DATABASE {quote_name(self.database)}")
         return []
@@ -71,6 +72,10 @@ class ChunkMarkers:
     def begin(self, session: Session, first_row: int, row_count: int) -> None:
         """Open a transaction that claims these rows. TiDB reports a lost claim only at COMMIT."""
         session.execute("BEGIN OPTIMISTIC" if session.server.is_tidb else "BEGIN")
+        self.mark(session, first_row, row_count)
+
+    def mark(self, session: Session, first_row: int, row_count: int) -> None:
+        """In an open transaction. A negative count, in a chain of its own, takes back claimed rows."""
         sql = f"INSERT INTO {self._markers.table.sql} VALUES (%s, %s, %s, %s)"
         session.execute(sql, *self._key, first_row, row_count)
 
@@ -83,7 +88,7 @@ class ChunkMarkers:
 def create_markers(session: Session, job_key: str, fallback_database: str) -> str:
     """Create the job's marker table unless it exists, and return the database that holds it."""
     if database := session.settings.lightning.meta_schema_name:
-        with _bookkeeping_lock(session), _ignoring(*_DENIED):
+        with _bookkeeping_lock(session), ignoring(*_DENIED):
             session.execute(f"CREATE DATABASE IF NOT EXISTS {quote_name(database)}")
             _create_table(session, Markers(job_key, database))
             return database
@@ -114,15 +119,6 @@ def _bookkeeping_lock(session: Session) -> Iterator[None]:
     finally:
         with suppress(SqlError):  # A lost connection has released it too.
             session.query("SELECT RELEASE_LOCK('lightning-web markers')")
-
-
-@contextmanager
-def _ignoring(*codes: int) -> Iterator[None]:
-    try:
-        yield
-    except SqlError as error:
-        if error.code not in codes:
-            raise
 
 
 def _sum_rows(session: Session, markers: Markers, condition: str, *args: object) -> int:

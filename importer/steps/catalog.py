@@ -6,7 +6,15 @@ from typing import Any
 from importer.steps.step import STEP_KINDS, Step
 
 # Between them they import every step. Each is loaded only if those before it lack the name.
-_MODULES = ("job", "logical.recipe", "physical.recipe", "check.recipe")
+_MODULES = (
+    "job",
+    "replan",
+    "logical.recipe",
+    "conflicts.settling",
+    "logical.in_order",
+    "check.recipe",
+    "physical.recipe",
+)
 
 
 def step_kind(name: str) -> type[Step[Any]]:

@@ -17,6 +17,7 @@ from importer.steps.prepare import PrepareTable, requested_mode
 from importer.steps.records import Estimate, JobPlan, TablePlan
 from importer.steps.resume import drop_markers
 from importer.steps.step import Context, Phase, Step
+from importer.target.databases import database_collation
 from importer.target.definition import Definition
 from importer.target.describe import read_create_table, show_table
 from importer.target.schema import create_schema, create_views
@@ -29,9 +30,14 @@ class PlanJob(Step[JobPlan]):
     result_type = JobPlan
 
     def run(self, context: Context) -> JobPlan:
-        mode = requested_mode(context.settings)
         connect(context.settings).close()  # Before a large dump is read in vain.
         inventory = take_inventory(context)
+        context.add(*self.lay_out(context, inventory))
+        return JobPlan(tables=tuple(inventory.parts), files=inventory.files)
+
+    def lay_out(self, context: Context, inventory: Inventory) -> list[Step[Any]]:
+        """Run the prechecks and declare the tables. Returns the steps to add."""
+        mode = requested_mode(context.settings)
         steps: list[Step[Any]] = []
         with connect(context.settings) as session:
             shown = {name: show_table(session, name) for name in inventory.parts}
@@ -62,8 +68,7 @@ class PlanJob(Step[JobPlan]):
         context.add_tables(
             [(name, sum(part.size for part in parts)) for name, parts in inventory.parts.items()]
         )
-        context.add(*steps)
-        return JobPlan(tables=tuple(inventory.parts), files=inventory.files)
+        return steps
 
 
 def _define_missing(context: Context, inventory: Inventory, absent: set[TableName]) -> None:
@@ -97,9 +102,12 @@ def _read_definitions(
 ) -> dict[TableName, Table]:
     """The tables as they would be if they were created."""
     by_name = {definition.name: definition for definition in reversed(inventory.definitions)}
-    [(server_collation,)] = session.query("SELECT @@collation_server")
+    databases = {name.database for name in absent}
+    collations = {each: database_collation(session, each, by_name.get(each)) for each in databases}
     return {
-        name: read_create_table(by_name[name].sql, name, server_collation, is_tidb=session.server.is_tidb)
+        name: read_create_table(
+            by_name[name].sql, name, collations[name.database], is_tidb=session.server.is_tidb
+        )
         for name in absent
     }
 

@@ -5,8 +5,8 @@ from pkgutil import resolve_name
 from typing import Any, Protocol
 
 from importer.formats.batch import Chunk
-from importer.steps.records import Mode, TablePlan
-from importer.steps.step import Step
+from importer.steps.records import ChunkDone, Mode, TablePlan
+from importer.steps.step import Context, Step
 
 
 class Recipe(Protocol):
@@ -14,6 +14,8 @@ class Recipe(Protocol):
 
     def closing_steps(self, plan: TablePlan, table: int) -> Sequence[Step[Any]]:
         """Those that follow the table's chunks."""
+
+    def chunks_done(self, context: Context, table: int) -> Sequence[ChunkDone]: ...
 
 
 def recipe_for(mode: Mode) -> Recipe:

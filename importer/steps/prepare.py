@@ -9,7 +9,7 @@ from importer.steps.records import Estimate, Mode, Part, TablePlan
 from importer.steps.scan import table_steps
 from importer.steps.small_table import ImportSmallTable, is_small
 from importer.steps.step import Context, Phase, Step, TableStep
-from importer.target.contents import greatest_id, server_id
+from importer.target.contents import greatest_id, has_rows, server_id
 from importer.target.describe import describe_table
 from importer.target.pool import borrow
 from importer.target.table import Table, TableName
@@ -48,6 +48,7 @@ class PrepareTable(TableStep[TablePlan]):
                 sql_mode=session.sql_mode,
                 time_zone=session.time_zone,
                 is_new=self.is_new,
+                had_rows=not self.as_defined and has_rows(session, self.name),
                 server_id=0 if self.as_defined else server_id(session, self.name),
                 greatest_id=greatest_id(session, table, column.position, column.counter_bits)
                 if column
@@ -65,11 +66,11 @@ class PrepareTable(TableStep[TablePlan]):
                 database = create_markers(session, context.job_key, self.name.database)
                 plan = plan.model_copy(update={"marker_database": database})
         plan = plan.model_copy(update={"is_small": is_small(plan)})
-        context.add(*_first_steps(plan, self.table))
+        context.add(*first_steps(plan, self.table))
         return plan
 
 
-def _first_steps(plan: TablePlan, table: int) -> list[Step[Any]]:
+def first_steps(plan: TablePlan, table: int) -> list[Step[Any]]:
     if plan.is_small:
         return [ImportSmallTable(table=table)]
     if plan.physical and plan.physical.waits_its_turn:

@@ -21,8 +21,11 @@ def is_small(plan: TablePlan) -> bool:
     size = plan.source_bytes + (MAX_COMPRESSION - 1) * plan.compressed_bytes
     if size > MAX_SOURCE_BYTES or len(plan.parts) > MAX_FILES or plan.is_reduced:
         return False
-    physical = plan.physical
-    return physical is None or (len(physical.commit_ts) == 2 and size < physical.region_bytes)
+    if plan.had_rows:  # Sifted again, it would take the rows that it had loaded for the table's own.
+        return False
+    if physical := plan.physical:  # It must fit one data engine and one region.
+        return size < min(physical.engine_bytes, physical.region_bytes, physical.region_keys)
+    return True
 
 
 class ImportSmallTable(TableStep[Record]):

@@ -131,6 +131,9 @@ class Context(Protocol):
     def record_rejects(self, table: int, rejects: Sequence[Reject]) -> int:
         """One whose origin the table has already is skipped. Returns the number in all the job's tables."""
 
+    def begin_ingest(self, table: int) -> None:
+        """Record durably that a table is about to be unusable, which it stays until it is settled."""
+
     def hold_import_mode(self, cluster_id: int) -> None:
         """Record durably that the job is about to put a cluster into import mode.
 

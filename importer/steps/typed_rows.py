@@ -1,18 +1,26 @@
-"""A chunk as typed rows with all their ids, which is where the two modes part."""
+"""A chunk as typed rows with their ids, less those that are bad or lose a conflict. Here the modes part."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
+
+from importer.errors import ImporterError
 from importer.formats.batch import Batch, Chunk
+from importer.kernels.spans import DEFAULT
 from importer.steps.records import ChunkDone, Surveyed
 from importer.steps.step import Context, NotYet, Phase, Result, TableStep
-from importer.steps.table_work import TableWork
+from importer.steps.table_work import ROW_BITS, TableWork
 from importer.target.table import Table
-from importer.values.caster import Caster
+from importer.values.caster import BadCell, Caster
 from importer.values.ids import IdColumn, id_column
 from importer.values.rows import Rows
+
+if TYPE_CHECKING:
+    from importer.steps.conflicts.bad_rows import BadRows
+    from importer.steps.conflicts.losers import Losers
 
 
 class ChunkStep(TableStep[Result]):
@@ -27,6 +35,8 @@ class ChunkStep(TableStep[Result]):
 
 
 class TypedRows:
+    """For one reading of one chunk."""
+
     def __init__(
         self,
         work: TableWork,
@@ -35,48 +45,114 @@ class TypedRows:
         stored_forms: bool,
         slots: int = 0,
         row_id: IdColumn | None = None,
+        columns: Sequence[int] | None = None,
     ) -> None:
-        """`table` is the plan's, with any hidden columns that physical mode adds."""
+        """`table` is the plan's, with any hidden columns of physical mode. `columns` limits the cast."""
         self._work = work
-        self._rows = Rows(table, slots)
+        self.rows = Rows(table, slots)
         self._caster = Caster(table, work.sort_key, stored_forms=stored_forms)
+        given = [position for position, column in enumerate(table.columns) if not column.generated]
+        self._given = given if columns is None else columns
         self._id_column = id_column(table)
-        self._id_columns = [column for column in (self._id_column, row_id) if column]
-        self._given = [position for position, column in enumerate(table.columns) if not column.generated]
+        self._id_columns = [c for c in (self._id_column, row_id) if c and c.position in self._given]
         self._left_out: dict[str, None] = {}
-        self.count = 0
+        self._losers: Losers | None = None
+        self._bad_rows: BadRows | None = None
+        self._rejected = self._lost = 0
+        self.count = 0  # Of the rows read.
         self.greatest = dict.fromkeys(self._id_columns, 0)
 
+    def sift(self, step: ChunkStep[Result]) -> Iterator[Rows]:
+        """The first of two readings, before it is known who loses."""
+        return self._read(step, records_rejects=True)
+
     def read(self, step: ChunkStep[Result]) -> Iterator[Rows]:
-        for batch in self._work.read_chunk(step.chunk):
-            self._type(batch, step.part)
-            self._left_out |= dict.fromkeys(batch.columns.left_out)
-            self.count += batch.count
-            yield self._rows
+        """The rows to import, in batches that are never empty."""
+        if sifting := self._work.plan.sifting:
+            from importer.steps.conflicts.losers import find_losers
+
+            self._losers = find_losers(self._work)
+        yield from self._read(step, records_rejects=not sifting)
         if step.chunk.piece and self._work.plan.parts[step.part].chunks is None:
             self._work.context.discard(Path(step.chunk.piece))
+
+    def reject(self, row: int, error: ImporterError) -> None:
+        """Give up a row of the latest batch, or raise its error. `record_rejects` must follow."""
+        ordinal = int(self.rows.ordinals[row])
+        if not self._bad_rows:
+            raise error
+        if self._losers and self._losers.has_beaten_another(self._origin + ordinal):
+            error.problem += " It cannot be left out, as another row has lost a conflict to it."
+            raise error
+        self._bad_rows.reject(self._batch, ordinal, error)
+
+    def reject_and_count(self, row: int, error: ImporterError) -> None:
+        self.reject(row, error)
+        self._rejected += 1
+
+    def record_rejects(self) -> None:
+        if self._bad_rows:
+            self._bad_rows.flush()
 
     def outcome(self) -> ChunkDone:
         return ChunkDone(
             rows=self.count,
+            rejected=self._rejected,
+            lost=self._lost,
+            sightings=self._losers.sightings.finish() if self._losers else None,
             adjustments=self._caster.adjustments(),
-            greatest_id=self.greatest[self._id_column] if self._id_column else 0,
+            greatest_id=self.greatest.get(self._id_column, 0) if self._id_column else 0,
             left_out=tuple(self._left_out),
         )
 
-    def _type(self, batch: Batch, part: int) -> None:
-        rows, rules = self._rows, self._work.rules(batch)
+    def _read(self, step: ChunkStep[Result], *, records_rejects: bool) -> Iterator[Rows]:
+        work, rows = self._work, self.rows
+        # If max-error has been raised since conflicts were settled by keys alone, a bad row may have won one.
+        if work.context.settings.lightning.max_error and work.plan.sifting != "keys":
+            from importer.steps.conflicts.bad_rows import BadRows
+
+            self._bad_rows = BadRows(work, step.part, step.chunk)
+        for batch in work.read_chunk(step.chunk):
+            self._batch, self._origin = batch, step.part << ROW_BITS | batch.first_row
+            bad_cells = {cell.row: cell for cell in sorted(self._type(batch, step.part), reverse=True)}
+            rejected = sorted(bad_cells.keys() | batch.misfits.keys())
+            for row in rejected if records_rejects or not self._bad_rows else ():
+                self.reject(row, batch.misfits.get(row) or self._caster.explain(rows, bad_cells[row]))
+            self._leave_out(rejected)
+            self._left_out |= dict.fromkeys(batch.columns.left_out)
+            self.count += batch.count
+            for column in self._id_columns:
+                self.greatest[column] = max(self.greatest[column], column.greatest(rows))
+            if rows.count:
+                yield rows
+        self.record_rejects()
+
+    def _leave_out(self, rejected: list[int]) -> None:
+        losers = self._losers.among(self.rows, self._origin) if self._losers else ()
+        if rejected or len(losers):
+            is_kept = np.ones(self.rows.count, np.bool_)
+            is_kept[rejected] = is_kept[list(losers)] = False
+            self.rows.keep(np.flatnonzero(is_kept))
+            self._rejected += len(rejected)
+            self._lost += len(losers)
+
+    def _type(self, batch: Batch, part: int) -> list[BadCell]:
+        rows, rules = self.rows, self._work.rules(batch)
         rows.arrange(batch)
         for column in self._id_columns:
             column.forget_nulls(rows)
-        self._caster.cast(rows, rules, self._given)
+        bad_cells = self._caster.cast_what_fits(rows, rules, self._given)
         for column in self._id_columns:
-            if len(missing := column.missing(rows, keeps_zero=self._keeps_zero)):
+            missing = column.missing(rows, keeps_zero=self._keeps_zero)
+            if bad_cells or batch.misfits:
+                bad_rows = [*(cell.row for cell in bad_cells), *batch.misfits]
+                rows.kinds[column.position, bad_rows], missing = DEFAULT, np.setdiff1d(missing, bad_rows)
+            if len(missing):
                 # Nobody sees hidden row ids, and a clash among them is caught like any duplicate.
                 base = self._greatest_given_id if column == self._id_column else 0
                 column.assign(rows, missing, base + self._work.rows_before(part) + batch.first_row + 1)
                 self._caster.cast(rows, rules, [column.position])
-            self.greatest[column] = max(self.greatest[column], column.greatest(rows))
+        return bad_cells
 
     @cached_property
     def _keeps_zero(self) -> bool:
@@ -115,7 +191,8 @@ class SurveyIds(TableStep[Surveyed]):
         for batch in work.read_part(self.part):
             rows.arrange(batch)
             column.forget_nulls(rows)
-            caster.cast(rows, work.rules(batch), [column.position])
+            for cell in caster.cast_what_fits(rows, work.rules(batch), [column.position]):
+                rows.kinds[cell.column, cell.row] = DEFAULT  # Its own chunk will report it.
             greatest = max(greatest, column.greatest(rows))
             is_left_out = table.columns[column.position].name in batch.columns.left_out
             if is_left_out and work.plan.parts[self.part].file.format in ("csv", "parquet", "xlsx"):

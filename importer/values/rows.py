@@ -1,5 +1,7 @@
 """A batch rearranged into its table's columns, and the typed value of each cell."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from importer.errors import Place
@@ -28,6 +30,7 @@ class Rows:
     """
 
     batch: Batch
+    ordinals: Words  # Each row's position in the batch as it was read.
 
     def __init__(self, table: Table, slots: int = 0) -> None:
         """The table may end in hidden columns. Further `slots` hold what is derived from them."""
@@ -43,7 +46,7 @@ class Rows:
         return self.batch.count
 
     def arrange(self, batch: Batch) -> None:
-        self.batch = batch
+        self.batch, self.ordinals = batch, np.arange(batch.count)
         count, shape = batch.count, (self._slots, batch.count)
         self.spans, self.words = with_room(self.spans, *shape), with_room(self.words, *shape)
         self.kinds = with_room(self.kinds, *shape)
@@ -59,6 +62,14 @@ class Rows:
             else:
                 self.spans[column, :count] = batch.spans[field, :count]
                 self.kinds[column, :count] = batch.kinds[field, :count]
+
+    def keep(self, kept: Words) -> None:
+        """Drop all other rows. The batch's own grids stay as they were read."""
+        for grid in (self.spans, self.words, self.kinds):
+            for column in grid[: len(self.table.columns)]:
+                column[: len(kept)] = column[kept]
+        self.batch = replace(self.batch, lines=self.batch.lines[kept], count=len(kept))
+        self.ordinals = self.ordinals[kept]
 
     def fill(self, column: int, rows: slice | int | Words, text: bytes | None, kind: int = TEXT) -> None:
         """Give some cells of a column one value, yet to be cast."""

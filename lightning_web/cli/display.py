@@ -12,6 +12,8 @@ from lightning_web.logs import fields, printable
 
 PLAIN_PROGRESS_S = 5
 
+_COUNTS = ("rows_read", "rows_imported", "rows_rejected", "rows_lost")
+
 logger = logging.getLogger(__name__)
 
 
@@ -92,12 +94,10 @@ def show_receipts(job: ImportJob) -> None:
     tables = list(job.tables.all())
     if not tables:
         return
-    header = ["Table", "Mode", "Read", "Imported", "Rejected", "Next id", "Checksum"]
+    header = ["Table", "Mode", "Read", "Imported", "Rejected", "Lost to conflicts", "Next id", "Checksum"]
     rows = [header, *map(_cells, tables)]
     if len(tables) > 1:
-        totals = (
-            sum(getattr(t, name) for t in tables) for name in ("rows_read", "rows_imported", "rows_rejected")
-        )
+        totals = (sum(getattr(table, name) for table in tables) for name in _COUNTS)
         rows.append(["Total", "", *(f"{total:,}" for total in totals), "", ""])
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     padded = [_pad(column, is_text=column[0] in ("Table", "Mode", "Checksum")) for column in columns]
@@ -111,7 +111,7 @@ def show_receipts(job: ImportJob) -> None:
 
 
 def _cells(table: TableImport) -> list[str]:
-    counts = (f"{count:,}" for count in (table.rows_read, table.rows_imported, table.rows_rejected))
+    counts = (f"{getattr(table, name):,}" for name in _COUNTS)
     next_id = "" if table.next_id is None else str(table.next_id)
     return [table.name, table.mode or "unfinished", *counts, next_id, table.checksum]
 

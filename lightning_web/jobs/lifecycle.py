@@ -63,7 +63,7 @@ def succeed(job_id: int) -> bool:
     if unsettled := tables.filter(settled_at=None).first():
         error = VerificationError("Every step has ended, but the table was not verified.", at=unsettled.name)
         return fail(job_id, Failure.from_error(error))
-    names = ("rows_read", "rows_imported", "rows_rejected", "done_bytes")
+    names = ("rows_read", "rows_imported", "rows_rejected", "rows_lost", "done_bytes")
     totals = tables.aggregate(**{name: Sum(name, default=0) for name in names})
     state = JobState.SUCCEEDED_WITH_REJECTS if totals["rows_rejected"] else JobState.SUCCEEDED
     return _move(job_id, [JobState.RUNNING], state, "info", "The job has succeeded.", **totals)

@@ -30,7 +30,7 @@ def test_an_import_ends_with_a_receipt_and_a_log(commands, command, source, data
     (source / f"{database}.items.2.csv").write_text("n,price\n1,1.005\n")
     done = commands.run(*command, "-no-schema", "-log-file", tmp_path / "import.log")
     assert (done.returncode, count_rows()) == (0, ROWS + 1), done.stderr
-    assert re.search(rf"{database}\.items +logical +1,001 +1,001 +0\n", done.stdout)
+    assert re.search(rf"{database}\.items +logical +1,001 +1,001 +0 +0\n", done.stdout)
     assert "Warning: mydumper.no-schema has no effect" in done.stderr
     assert "column price: 1 value was rounded" in done.stderr
     lines = (tmp_path / "import.log").read_text().splitlines()

@@ -12,8 +12,7 @@ from importer.errors import ImporterError
 from tests.imports.support import golden, import_folder
 
 CASES = Path(__file__).parents[1] / "cases"
-NOT_BUILT = {"conflict-strategy-ignore", "conflict-strategy-replace"}
-NAMES = sorted({path.parent.name for path in CASES.glob("*/expect.json")} - NOT_BUILT)
+NAMES = sorted({path.parent.name for path in CASES.glob("*/expect.json")})
 
 
 def as_text(connection, query):

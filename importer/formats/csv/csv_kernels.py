@@ -34,6 +34,7 @@ class Syntax(NamedTuple):
     doubts_escapes: bool  # Refuse escapes that no MySQL-style writer produces.
     trims: bool  # Empty fields may follow the last column.
     keeps_empty_rows: bool
+    keeps_misfits: bool  # Rows with a wrong number of fields are taken too.
 
 
 @kernel
@@ -47,8 +48,12 @@ def split_rows(
     spans: WordGrid,
     kinds: ByteGrid,
     lines: Words,
+    extents: Words,
+    misfits: Words,
 ) -> tuple[int, int, int, int, int, int, int, int]:
     """Take whole rows from data[:size], which needs as many spare bytes again.
+
+    `extents` gets each row's span, and `misfits` its number of fields if that is wrong, or else 0.
 
     Returns why it stopped; the rows, empty rows and bytes taken; the next line; the end of what it
     appended; and for a faulty row its number of fields so far and the position reached.
@@ -92,11 +97,12 @@ def split_rows(
             return after, rows, empty_rows, taken, line, used, field, at
         fits = field == fields or (syntax.trims and filled <= fields < field)
         empty = filled == 0 or (field == 1 and not fits and not quoted and _is_blank(data, start, end))
-        if not fits and not empty:
+        if not (fits or empty or syntax.keeps_misfits):
             return WRONG_COUNT, rows, empty_rows, taken, line, used, field, at
         empty_rows += empty and fits
         if not empty or (fits and syntax.keeps_empty_rows):
-            lines[rows] = line
+            lines[rows], extents[rows] = line, make_span(taken, at - taken)
+            misfits[rows] = 0 if fits else field
             rows += 1
         line += _count_bytes(data, taken, at, syntax.line_break)
         taken = at

@@ -98,6 +98,8 @@ class _Sniffer:
             empty_is_null = "" in self.csv.null and not self.csv.not_null
             keeps = can_be_empty(self.table, columns, empty_is_null)
             layout = layout.model_copy(update={"keeps_empty_rows": keeps})
+        heading = self.head[self.start : offset].decode(errors="replace")
+        layout = layout.model_copy(update={"heading": heading})
         return Beginning(layout, offset, self._line(offset), self.remarks)
 
     def _by_name(self) -> tuple[Layout, int]:

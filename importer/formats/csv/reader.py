@@ -51,5 +51,7 @@ class CsvReader:
         with open_chunk(self._reading, chunk) as window:
             for stop in tokenizer.stops(window):
                 if stop.rows:
-                    yield Batch(window.arena, *grids, stop.rows, first_row, columns, path, localized=True)
+                    batch = Batch(window.arena, *grids, stop.rows, first_row, columns, path, localized=True)
+                    batch.extents, batch.misfits = tokenizer.extents, tokenizer.misfits(stop, path)
+                    yield batch
                     first_row += stop.rows

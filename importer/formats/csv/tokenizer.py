@@ -26,6 +26,7 @@ class Layout(Record):
     names: tuple[str, ...] | None = None  # From the header, where columns are matched by name.
     trims: bool = False
     keeps_empty_rows: bool = False
+    heading: str = ""  # The text above the first row.
 
 
 class Stop(NamedTuple):
@@ -48,7 +49,7 @@ class Tokenizer:
         shape = shape or (layout.fields, MAX_BATCH_CELLS // layout.fields | 1)
         self.spans = np.empty(shape, np.int64)
         self.kinds = np.empty(shape, np.uint8)
-        self.lines = np.empty(shape[1], np.int64)
+        self.lines, self.extents, self._counts = np.empty((3, shape[1]), np.int64)
 
     def stops(self, window: Window) -> Iterator[Stop]:
         """Fill the grids again and again. The rows before a faulty one are yielded before it is raised."""
@@ -62,11 +63,18 @@ class Tokenizer:
 
     def split(self, arena: Arena, size: int, at_end: bool, line: int) -> Stop:
         arena.used = size
-        grids = self.spans, self.kinds, self.lines
+        grids = self.spans, self.kinds, self.lines, self.extents, self._counts
         data = arena.reserve(size)
         stop = Stop(*kernels.split_rows(data, size, at_end, line, self._syntax, self._layout.fields, *grids))
         arena.used = stop.used
         return stop
+
+    def misfits(self, stop: Stop, file: str) -> dict[int, SourceError]:
+        """The rows taken despite a wrong number of fields, whose cells it sets to NULL."""
+        rows = np.flatnonzero(self._counts[: stop.rows])
+        self.kinds[:, rows], self.spans[:, rows] = NULL, 0
+        found = zip(rows.tolist(), self._counts[rows].tolist(), self.lines[rows].tolist(), strict=True)
+        return {row: self._wrong_count(fields, Place(file, line)) for row, fields, line in found}
 
     def fault(self, stop: Stop, file: str) -> SourceError:
         if stop.reason == kernels.WRONG_COUNT:
@@ -137,6 +145,7 @@ def _syntax(settings: Settings, layout: Layout) -> kernels.Syntax:
         doubts_escapes=not csv.model_fields_set & {"backslash_escape", "escaped_by"},
         trims=layout.trims,
         keeps_empty_rows=layout.keeps_empty_rows,
+        keeps_misfits=bool(settings.lightning.max_error and layout.fields),
     )
 
 

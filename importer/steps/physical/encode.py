@@ -37,7 +37,8 @@ class EncodeChunk(ChunkStep[Encoded]):
         ):
             for rows in typed.read(self):
                 origin = self.part << ROW_BITS | rows.batch.first_row
-                for stream, pairs in encoder.encode(rows):
+                for stream, pairs in encoder.encode(rows, typed.reject_and_count):
+                    pairs.rows = rows.ordinals[pairs.rows]
                     checksum.add(pairs)
                     is_record = stream is encoder.streams[0]
                     (records if is_record else entries).add(

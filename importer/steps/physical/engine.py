@@ -9,21 +9,22 @@ Nothing is durable but the runs and `commit_ts`: ingesting the same pairs again 
 """
 
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, TypedDict
 
 from importer.physical.engine.buffer import Sorter
-from importer.physical.engine.merge import MAX_FAN_IN, MergedRuns
+from importer.physical.engine.merge import MergedRuns, plan_merges
 from importer.physical.engine.ranges import KeyRange, Spill, cut_ranges, stack_layers
 from importer.physical.engine.runs import Run
 from importer.record import Record
 from importer.steps.physical.records import Encoded, Merged
 from importer.steps.physical.work import Content, PhysicalWork
-from importer.steps.step import Context, Phase, Progress, Result, Step, TableStep
+from importer.steps.step import Context, NotYet, Phase, Progress, Result, Step, TableStep
 
 _SEARCH, _SPLIT, _INGEST, _CLOSE = range(40, 44)  # The stages below these are rounds of merging.
 _LATE = 50
+# Each content merges in ranks of its own, as a round must find no merge of its table unfinished.
+_MERGES_FROM = {"records": 0, "entries": 13, "ledger": 26}
 
 
 class _Engine(TypedDict):
@@ -40,7 +41,8 @@ class EngineStep(TableStep[Result]):
 
     @property
     def rank(self) -> int:
-        return Phase.SORT * 100 + _LATE * self.is_late + self.stage
+        offset = _MERGES_FROM[self.content] if 0 < self.stage < _SEARCH else 0
+        return Phase.SORT * 100 + _LATE * self.is_late + offset + self.stage
 
     @property
     def label(self) -> str:
@@ -72,13 +74,16 @@ class PlanEngine(EngineStep[Record]):
         spills: list[Spill] = [getattr(chunk, self.content) for chunk in chunks]
         runs = [run for spill in spills for run in spill.runs]
         samples = sorted(key for spill in spills for key in spill.samples)
+        for path in self.spent_files:
+            context.discard(Path(path))
         if self.stage:
-            merges = context.results(Merged, self.table, self.engine)
+            try:
+                merges = context.results(Merged, self.table, self.engine)
+            except NotYet:  # An earlier attempt has added the next round, which waits for this step.
+                return Record()
             batch = _batch_name(self, self.stage - 1)
             runs = self.unmerged + [run for merged in merges if merged.batch == batch for run in merged.runs]
         context.add(*(self._merging(runs, samples) or self._uploading(runs, samples, self._share(chunks))))
-        for path in self.spent_files:
-            context.discard(Path(path))
         return Record()
 
     def _merging(self, runs: list[Run], samples: list[bytes]) -> list[Step[Any]]:
@@ -86,18 +91,13 @@ class PlanEngine(EngineStep[Record]):
         steps: list[Step[Any]] = []
         unmerged: list[Run] = []
         for unique in (True, False):
-            layers = stack_layers(run for run in runs if run.unique == unique)
-            groups = -(-len(layers) // MAX_FAN_IN)
-            if groups == 1:
-                unmerged += chain.from_iterable(layers)
-                continue
-            for group in range(groups):
-                ranges = cut_ranges(list(chain.from_iterable(layers[group::groups])), samples[group::groups])
-                steps += (
-                    MergeRange(**self.own, stage=self.stage + 1, keys=keys, group=2 * group + unique)
-                    for keys in ranges
-                    if keys.runs
-                )
+            alike = [run for run in runs if run.unique == unique]
+            merges = plan_merges(alike, samples)
+            unmerged += [] if merges else alike
+            steps += (
+                MergeRange(**self.own, stage=self.stage + 1, keys=keys, group=2 * group + unique)
+                for group, keys in merges
+            )
         if steps:
             spent = {run.path for run in runs} - {run.path for run in unmerged}
             steps.append(PlanEngine(**self.own, stage=self.stage + 2, unmerged=unmerged, spent_files=spent))
@@ -126,7 +126,7 @@ class PlanEngine(EngineStep[Record]):
                 sum(run.size for run in spill.runs) for spill in (chunk.records, chunk.entries)
             )
             own = records if self.content == "records" else entries
-            share += chunk.source_bytes * own // (2 * (records + entries))
+            share += chunk.source_bytes * own // max(1, 2 * (records + entries))
         return share
 
 
@@ -142,7 +142,7 @@ class MergeRange(RangeStep[Merged]):
         work = PhysicalWork(context, self.table)
         with work.explaining_clashes(), work.writer(self.content, self.engine, Sorter()) as writer:
             for window in MergedRuns(self.keys.runs).windows(self.keys.start, self.keys.end):
-                writer.add_sorted(*window, unique=self.keys.runs[0].unique)
+                writer.add_sorted(window, unique=self.keys.runs[0].unique)
                 context.check()
             return Merged(batch=_batch_name(self, self.stage), runs=writer.finish().runs)
 
@@ -153,8 +153,7 @@ class SearchRange(RangeStep[Record]):
 
     def run(self, context: Context) -> Record:
         with PhysicalWork(context, self.table).explaining_clashes():
-            for _ in MergedRuns(self.keys.runs).windows(self.keys.start, self.keys.end):
-                context.check()
+            MergedRuns(self.keys.runs).search(self.keys.start, self.keys.end, context.check)
         return Record()
 
 
@@ -181,6 +180,7 @@ class IngestRange(RangeStep[Record]):
     def run(self, context: Context) -> Record:
         work = PhysicalWork(context, self.table)
         commit_ts = work.physical.commit_ts[-1 if self.engine is None else self.engine]
+        context.begin_ingest(self.table)
         work.hold_cluster()
         source = MergedRuns(self.keys.runs)
         work.cluster.ingest(

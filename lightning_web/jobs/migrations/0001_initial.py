@@ -164,6 +164,7 @@ class Migration(migrations.Migration):
                 ("rows_read", models.BigIntegerField(default=0)),
                 ("rows_imported", models.BigIntegerField(default=0)),
                 ("rows_rejected", models.BigIntegerField(default=0)),
+                ("rows_lost", models.BigIntegerField(default=0)),
                 ("rate_bytes_per_s", models.FloatField(default=0)),
                 (
                     "import_mode",
@@ -291,6 +292,117 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="TableImport",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("position", models.PositiveIntegerField()),
+                ("database", models.TextField()),
+                ("table", models.TextField()),
+                ("source_bytes", models.BigIntegerField()),
+                ("done_bytes", models.BigIntegerField(default=0)),
+                ("rows_read", models.BigIntegerField(default=0)),
+                ("rows_imported", models.BigIntegerField(default=0)),
+                (
+                    "conflicts",
+                    models.BigIntegerField(
+                        default=0, help_text="Rows that lost one, the table's own among them."
+                    ),
+                ),
+                ("settled_at", models.DateTimeField(blank=True, null=True)),
+                ("mode", models.CharField(blank=True, help_text="logical, physical or check", max_length=16)),
+                ("rows_rejected", models.BigIntegerField(default=0)),
+                (
+                    "rows_lost",
+                    models.BigIntegerField(default=0, help_text="Source rows that lost a conflict."),
+                ),
+                ("checksum", models.TextField(blank=True)),
+                ("next_id", models.JSONField(blank=True, null=True)),
+                ("adjustments", models.JSONField(blank=True, default=list)),
+                (
+                    "job",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="tables",
+                        to="jobs.importjob",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["position"],
+            },
+        ),
+        migrations.CreateModel(
+            name="RejectedRow",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.BigIntegerField(help_text="Ascends in source order.")),
+                ("file", models.TextField()),
+                ("line", models.BigIntegerField(blank=True, null=True)),
+                ("column", models.TextField(blank=True)),
+                ("value", models.JSONField(blank=True, null=True)),
+                ("reason", models.TextField()),
+                ("format", models.CharField(help_text="That of `heading` and `text`.", max_length=8)),
+                ("heading", models.BinaryField(help_text="What must stand above it in a file.")),
+                ("text", models.BinaryField()),
+                (
+                    "table",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="rejected_rows",
+                        to="jobs.tableimport",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["table_id", "number"],
+            },
+        ),
+        migrations.CreateModel(
+            name="ConflictRecord",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.BigIntegerField(help_text="Ascends in source order.")),
+                ("index_name", models.TextField(blank=True)),
+                ("key", models.JSONField()),
+                ("lost_file", models.TextField(blank=True)),
+                ("lost_line", models.BigIntegerField(blank=True, null=True)),
+                ("lost_values", models.JSONField()),
+                ("kept_file", models.TextField(blank=True)),
+                ("kept_line", models.BigIntegerField(blank=True, null=True)),
+                ("kept_values", models.JSONField()),
+                ("reviewed", models.BooleanField(default=False)),
+                (
+                    "table",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="conflict_records",
+                        to="jobs.tableimport",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["table_id", "number"],
+            },
+        ),
+        migrations.CreateModel(
             name="Token",
             fields=[
                 (
@@ -405,6 +517,77 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="ImportConfig",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100)),
+                ("path", models.CharField(blank=True, max_length=4096)),
+                ("settings", models.JSONField(blank=True, default=dict)),
+                (
+                    "parameters",
+                    models.JSONField(
+                        blank=True, default=dict, help_text="Defaults for each {name} in the path."
+                    ),
+                ),
+                (
+                    "schedule",
+                    models.CharField(blank=True, help_text="Five cron fields, or empty.", max_length=100),
+                ),
+                ("next_run_at", models.DateTimeField(blank=True, db_index=True, editable=False, null=True)),
+                (
+                    "last_refusal",
+                    models.TextField(blank=True, editable=False, help_text="Why the last run made no job."),
+                ),
+                (
+                    "connection",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        to="jobs.connection",
+                    ),
+                ),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="configs",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "last_job",
+                    models.ForeignKey(
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="jobs.importjob",
+                    ),
+                ),
+                (
+                    "storage",
+                    models.ForeignKey(
+                        blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, to="jobs.storage"
+                    ),
+                ),
+                (
+                    "webhook",
+                    models.ForeignKey(
+                        blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, to="jobs.webhook"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name", "id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Delivery",
             fields=[
                 (
@@ -514,117 +697,20 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
-        migrations.CreateModel(
-            name="TableImport",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("position", models.PositiveIntegerField()),
-                ("database", models.TextField()),
-                ("table", models.TextField()),
-                ("source_bytes", models.BigIntegerField()),
-                ("done_bytes", models.BigIntegerField(default=0)),
-                ("rows_read", models.BigIntegerField(default=0)),
-                ("rows_imported", models.BigIntegerField(default=0)),
-                ("settled_at", models.DateTimeField(blank=True, null=True)),
-                ("mode", models.CharField(blank=True, help_text="logical, physical or check", max_length=16)),
-                ("rows_rejected", models.BigIntegerField(default=0)),
-                ("checksum", models.TextField(blank=True)),
-                ("next_id", models.JSONField(blank=True, null=True)),
-                ("adjustments", models.JSONField(blank=True, default=list)),
-                (
-                    "job",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="tables",
-                        to="jobs.importjob",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["position"],
-                "constraints": [
-                    models.UniqueConstraint(fields=("job", "position"), name="table_position_per_job")
-                ],
-            },
+        migrations.AddConstraint(
+            model_name="tableimport",
+            constraint=models.UniqueConstraint(fields=("job", "position"), name="table_position_per_job"),
         ),
-        migrations.CreateModel(
-            name="ImportConfig",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", models.CharField(max_length=100)),
-                ("path", models.CharField(blank=True, max_length=4096)),
-                ("settings", models.JSONField(blank=True, default=dict)),
-                (
-                    "parameters",
-                    models.JSONField(
-                        blank=True, default=dict, help_text="Defaults for each {name} in the path."
-                    ),
-                ),
-                (
-                    "schedule",
-                    models.CharField(blank=True, help_text="Five cron fields, or empty.", max_length=100),
-                ),
-                ("next_run_at", models.DateTimeField(blank=True, db_index=True, editable=False, null=True)),
-                (
-                    "last_refusal",
-                    models.TextField(blank=True, editable=False, help_text="Why the last run made no job."),
-                ),
-                (
-                    "connection",
-                    models.ForeignKey(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        to="jobs.connection",
-                    ),
-                ),
-                (
-                    "owner",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="configs",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "last_job",
-                    models.ForeignKey(
-                        editable=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to="jobs.importjob",
-                    ),
-                ),
-                (
-                    "storage",
-                    models.ForeignKey(
-                        blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, to="jobs.storage"
-                    ),
-                ),
-                (
-                    "webhook",
-                    models.ForeignKey(
-                        blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, to="jobs.webhook"
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["name", "id"],
-                "constraints": [
-                    models.UniqueConstraint(fields=("owner", "name"), name="config_name_per_owner")
-                ],
-            },
+        migrations.AddConstraint(
+            model_name="rejectedrow",
+            constraint=models.UniqueConstraint(fields=("table", "number"), name="reject_once_per_table"),
+        ),
+        migrations.AddConstraint(
+            model_name="conflictrecord",
+            constraint=models.UniqueConstraint(fields=("table", "number"), name="conflict_once_per_table"),
+        ),
+        migrations.AddConstraint(
+            model_name="importconfig",
+            constraint=models.UniqueConstraint(fields=("owner", "name"), name="config_name_per_owner"),
         ),
     ]

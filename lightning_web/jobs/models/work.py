@@ -17,11 +17,13 @@ class TableImport(models.Model):
     done_bytes = models.BigIntegerField(default=0)
     rows_read = models.BigIntegerField(default=0)
     rows_imported = models.BigIntegerField(default=0)
+    conflicts = models.BigIntegerField(default=0, help_text="Rows that lost one, the table's own among them.")
 
     # The receipt, which a table gets once it is verified.
     settled_at = models.DateTimeField(null=True, blank=True)
     mode = models.CharField(max_length=16, blank=True, help_text="logical, physical or check")
     rows_rejected = models.BigIntegerField(default=0)
+    rows_lost = models.BigIntegerField(default=0, help_text="Source rows that lost a conflict.")
     checksum = models.TextField(blank=True)
     next_id = models.JSONField(null=True, blank=True)  # An integer, which may need all 64 bits.
     adjustments = models.JSONField(default=list, blank=True)

@@ -29,7 +29,15 @@ from lightning_web.logs import fields
 
 TURN_S = 0.5  # How long a thread stays with one job while others wait. It always finishes its step.
 MAX_IDLE_WAITS = 5
-_PROGRESS = ("table_count", "tables_done", "source_bytes", "done_bytes", "rows_read", "rows_imported")
+_PROGRESS = (
+    "rows_rejected",
+    "table_count",
+    "tables_done",
+    "source_bytes",
+    "done_bytes",
+    "rows_read",
+    "rows_imported",
+)
 
 logger = logging.getLogger(__name__)
 

@@ -1,0 +1,105 @@
+"""Rows noted in passing, so that a conflict's record can show them without the source being read again."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from importer.conflicts.grids import GridFile, append_to, write_grid
+from importer.conflicts.records import Values
+from importer.errors import ScratchError
+from importer.kernels.jit import Words
+from importer.kernels.spans import DEFAULT, NULL
+from importer.record import Record
+from importer.target.table import Table
+from importer.values.rows import Rows
+
+# A row's cells by column: bytes as text in which stray ones survive, None for NULL, or False for DEFAULT.
+Cells = Sequence[str | bool | None]
+
+_UNSTORABLE = re.compile("[\0\udc80-\udcff]")
+
+
+class Sighting(NamedTuple):
+    line: int
+    unit: str
+    cells: Cells
+
+
+class Sightings(Record):
+    path: str  # A line of JSON for each row.
+    index: GridFile  # Origin, offset and size, sorted by origin.
+    least: int  # Of the origins.
+
+    def find(self, origins: Sequence[int]) -> dict[int, Sighting]:
+        index = self.index.open()
+        found = index[np.searchsorted(index[:, 0], origins)].tolist()
+        assert [origin for origin, *_ in found] == list(origins)
+        try:
+            with Path(self.path).open("rb") as file:
+                lines = [os.pread(file.fileno(), size, offset) for _, offset, size in found]
+        except OSError as error:
+            raise ScratchError.from_os_error(error, Path(self.path)) from error
+        return dict(zip(origins, map(Sighting._make, json.loads(b"[%b]" % b",".join(lines))), strict=True))
+
+
+class SightingWriter:
+    def __init__(self, path: Path) -> None:
+        self._path, self._size = path, 0
+        self._index: list[Words] = []
+
+    def add(self, origins: Sequence[int] | Words, sightings: Sequence[Sighting]) -> None:
+        lines = [json.dumps(sighting).encode() + b"\n" for sighting in sightings]
+        sizes = np.array([len(line) for line in lines], np.int64)
+        self._index.append(np.column_stack([origins, self._size + sizes.cumsum() - sizes, sizes]))
+        self._size = append_to(self._path, lines, syncs=False)
+
+    def finish(self) -> Sightings | None:
+        if not self._size:
+            return None
+        append_to(self._path, [], syncs=True)
+        index = np.concatenate(self._index)
+        file = write_grid(self._path.with_suffix(".index"), 3, [index[np.argsort(index[:, 0])]])
+        return Sightings(path=str(self._path), index=file, least=int(index[:, 0].min()))
+
+
+def as_cell(text: bytes | memoryview) -> str:
+    return str(text, "utf-8", "surrogateescape")
+
+
+def as_bytes(cell: str) -> bytes:
+    return cell.encode(errors="surrogateescape")
+
+
+def read_cells(rows: Rows, chosen: Sequence[int] | Words) -> list[Cells]:
+    at, data = (slice(len(rows.table.columns)), chosen), rows.batch.arena.data.data
+    kinds, spans = rows.kinds[at].T, rows.spans[at].T
+    generated = [position for position, column in enumerate(rows.table.columns) if column.generated]
+    kinds[:, generated] = DEFAULT
+    starts = spans >> 32
+    return [
+        [
+            as_cell(data[start:end]) if kind < NULL else None if kind == NULL else False
+            for kind, start, end in zip(*row, strict=True)
+        ]
+        for row in zip(kinds.tolist(), starts.tolist(), (starts + (spans & 0xFFFFFFFF)).tolist(), strict=True)
+    ]
+
+
+def printable_values(table: Table, cells: Cells) -> Values:
+    """Cells as text that any database can hold. Bytes that are no such text are shown in hex."""
+    return {
+        column.name: printable(cell)
+        for column, cell in zip(table.columns, cells, strict=False)
+        if not isinstance(cell, bool)
+    }
+
+
+def printable(cell: str | None) -> str | None:
+    if cell is None or cell.isprintable() or not _UNSTORABLE.search(cell):
+        return cell
+    return "0x" + as_bytes(cell).hex()

@@ -1,0 +1,42 @@
+"""Turns the errors of a chunk's rows into rejects."""
+
+from importer.conflicts.records import Reject
+from importer.conflicts.sightings import Cells, as_cell, printable_values
+from importer.conflicts.source_text import source_text
+from importer.errors import ImporterError, Place
+from importer.formats.batch import Batch, Chunk
+from importer.kernels.spans import DEFAULT, NULL
+from importer.steps.conflicts.reporting import Rejects
+from importer.steps.table_work import ROW_BITS, TableWork
+
+
+class BadRows(Rejects):
+    def __init__(self, work: TableWork, part: int, chunk: Chunk) -> None:
+        super().__init__(work)
+        self._part, self._chunk = part, chunk
+
+    def reject(self, batch: Batch, row: int, error: ImporterError) -> None:
+        """`batch` is as it was read."""
+        table, settings = self._work.plan.table, self._work.context.settings
+        at = error.at if isinstance(error.at, Place) else batch.place(row)
+        values = {} if row in batch.misfits else printable_values(table, _source_cells(batch, row))
+        reject = Reject(
+            origin=self._part << ROW_BITS | batch.first_row + row,
+            at=at,
+            value=values.get(at.column or ""),
+            reason=error.problem,
+            values=values,
+            text=source_text(settings, table, self._chunk, batch, row),
+        )
+        self.add(reject, error)
+
+
+def _source_cells(batch: Batch, row: int) -> Cells:
+    kinds, spans = batch.kinds[:, row].tolist(), batch.spans[:, row].tolist()
+
+    def cell(field: int | None) -> str | bool | None:
+        if field is None or kinds[field] == DEFAULT:
+            return False
+        return None if kinds[field] == NULL else as_cell(batch.arena.read(spans[field]))
+
+    return [cell(field) for field in batch.columns.fields]

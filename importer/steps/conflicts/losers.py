@@ -1,0 +1,40 @@
+"""The verdicts as one chunk sees them."""
+
+import numpy as np
+
+from importer.conflicts.grids import rows_between
+from importer.conflicts.sightings import Sighting, SightingWriter, read_cells
+from importer.kernels.jit import WordGrid, Words
+from importer.steps.conflicts.records import Outcome, Settled
+from importer.steps.table_work import TableWork
+from importer.values.rows import Rows
+
+
+class Losers:
+    def __init__(self, work: TableWork, outcome: Outcome) -> None:
+        self._verdicts, self._wanted = outcome.verdicts.open(), outcome.wanted.open()
+        self.sightings = SightingWriter(work.folder / "rows" / work.context.token)
+
+    def among(self, rows: Rows, first_origin: int) -> Words:
+        """Those of a whole batch. Rows that a conflict's record will show are noted on the way."""
+        if len(wanted := _within(self._wanted, first_origin, rows.count)):
+            lines, unit = rows.batch.lines[wanted].tolist(), rows.batch.unit
+            cells = read_cells(rows, wanted)
+            noted = [Sighting(line, unit, row) for line, row in zip(lines, cells, strict=True)]
+            self.sightings.add(wanted + first_origin, noted)
+        return _within(self._verdicts, first_origin, rows.count)
+
+    def wants_any(self, first_origin: int, count: int) -> bool:
+        return bool(len(_within(self._wanted, first_origin, count)))
+
+    def has_beaten_another(self, origin: int) -> bool:
+        return bool(np.any(self._verdicts[:, 1] == origin))
+
+
+def find_losers(work: TableWork) -> Losers | None:
+    [settled] = work.context.results(Settled, work.number)
+    return Losers(work, settled.outcome) if settled.outcome else None
+
+
+def _within(grid: WordGrid, first_origin: int, count: int) -> Words:
+    return rows_between(grid, first_origin, first_origin + count)[:, 0] - first_origin

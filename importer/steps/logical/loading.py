@@ -1,0 +1,82 @@
+"""One chunk's way to the server, and what becomes of the rows that it refuses."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from importer.errors import ImporterError
+from importer.logical.diagnosis import DuplicateRowError, Refusal
+from importer.logical.loader import load_chunk
+from importer.logical.markers import ChunkMarkers, Markers
+from importer.steps.records import ChunkDone
+from importer.steps.step import Progress
+from importer.steps.table_work import ROW_BITS, TableWork
+from importer.steps.typed_rows import ChunkStep, TypedRows
+from importer.target.session import Session
+from importer.values.adjustments import Adjustment, merge_adjustments
+
+
+class ChunkLoad:
+    def __init__(self, work: TableWork, step: ChunkStep[ChunkDone]) -> None:
+        self._work, self._step = work, step
+        self._typed = TypedRows(work, work.plan.table, stored_forms=False)
+        self._markers = Markers(work.context.job_key, work.plan.marker_database)
+        self._refused = ChunkMarkers(self._markers, work.number, f"{step.label} refused")
+        self._warnings: tuple[Adjustment, ...] = ()
+        settings = work.context.settings
+        self._replaces = work.plan.had_rows and settings.conflict.strategy == "replace"
+        self._is_refereed = bool(settings.lightning.max_error)
+
+    def run(self) -> ChunkDone:
+        work, batches = self._work, self._typed.read(self._step)
+        if first := next(batches, None):
+            batch = (
+                first.batch
+            )  # A chunk has one time zone and one SQL mode, which its session must have too.
+            try:
+                load_chunk(
+                    lambda: work.connect(batch),
+                    self._markers,
+                    work.number,
+                    self._step.label,
+                    chain([first], batches),
+                    self._on_commit,
+                    work.context.check,
+                    self._on_warning,
+                    replaces=self._replaces,
+                    referee=self._referee if self._is_refereed else None,
+                )
+            except DuplicateRowError as error:
+                raise self._trace(error) or error from None
+        done, refused = self._typed.outcome(), 0
+        if self._is_refereed:
+            with work.connect() as session:
+                refused = -self._refused.rows_loaded(session)
+        adjustments = *done.adjustments, *self._warnings
+        done = done.model_copy(update={"adjustments": adjustments, "rejected": done.rejected + refused})
+        self._on_commit(done.rows - done.rejected - done.lost, is_last=True)
+        return done
+
+    def _referee(self, session: Session, first_row: int, refusals: Iterator[Refusal]) -> None:
+        refused = 0
+        for refusal in refusals:
+            if isinstance(refusal.error, DuplicateRowError):
+                raise refusal.error
+            self._typed.reject(refusal.row, refusal.error)
+            refused += 1
+        self._typed.record_rejects()
+        self._refused.mark(session, first_row, -refused)
+
+    def _trace(self, error: DuplicateRowError) -> ImporterError | None:
+        from importer.steps.duplicates import trace_duplicate
+
+        origin = self._step.part << ROW_BITS | error.ordinal
+        return trace_duplicate(self._work, error.key, origin) if error.key else None
+
+    def _on_commit(self, rows: int, *, is_last: bool = False) -> None:
+        chunk = self._step.chunk
+        done_bytes = chunk.source_bytes if is_last else chunk.source_bytes * rows // chunk.rows
+        read = max(rows, self._typed.count)
+        self._work.context.report(Progress(done_bytes=done_bytes, rows_read=read, rows_imported=rows))
+
+    def _on_warning(self, warning: Adjustment) -> None:
+        self._warnings = merge_adjustments([*self._warnings, warning])

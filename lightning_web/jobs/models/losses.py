@@ -1,0 +1,52 @@
+"""The rows that did not reach their table."""
+
+from django.db import models
+
+from importer.errors import Place
+from lightning_web.jobs.models.work import TableImport
+
+
+class ConflictRecord(models.Model):
+    """Two rows with one key. Values are by column: null is NULL, and a column left to its default is absent.
+
+    A row with no file was in the table already.
+    """
+
+    table = models.ForeignKey(TableImport, models.CASCADE, related_name="conflict_records", db_index=False)
+    number = models.BigIntegerField(help_text="Ascends in source order.")
+    index_name = models.TextField(blank=True)
+    key = models.JSONField()
+    lost_file = models.TextField(blank=True)
+    lost_line = models.BigIntegerField(null=True, blank=True)
+    lost_values = models.JSONField()
+    kept_file = models.TextField(blank=True)
+    kept_line = models.BigIntegerField(null=True, blank=True)
+    kept_values = models.JSONField()
+    reviewed = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["table_id", "number"]
+        constraints = [models.UniqueConstraint(fields=["table", "number"], name="conflict_once_per_table")]
+
+    def __str__(self) -> str:
+        return f"Conflict {self.pk} on key {self.index_name}"
+
+
+class RejectedRow(models.Model):
+    table = models.ForeignKey(TableImport, models.CASCADE, related_name="rejected_rows", db_index=False)
+    number = models.BigIntegerField(help_text="Ascends in source order.")
+    file = models.TextField()
+    line = models.BigIntegerField(null=True, blank=True)
+    column = models.TextField(blank=True)
+    value = models.JSONField(null=True, blank=True)  # Text, or null for NULL and where no value is to blame.
+    reason = models.TextField()
+    format = models.CharField(max_length=8, help_text="That of `heading` and `text`.")
+    heading = models.BinaryField(help_text="What must stand above it in a file.")
+    text = models.BinaryField()
+
+    class Meta:
+        ordering = ["table_id", "number"]
+        constraints = [models.UniqueConstraint(fields=["table", "number"], name="reject_once_per_table")]
+
+    def __str__(self) -> str:
+        return f"{Place(self.file, self.line, column=self.column)}: {self.reason}"
