@@ -9,6 +9,10 @@ from lightning_web.core_settings import HOME, env
 DEBUG = env.bool("LIGHTNING_WEB_DEBUG", False)
 ALLOWED_HOSTS = env.list("LIGHTNING_WEB_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
 
+UPLOAD_MAX_BYTES = env.int("LIGHTNING_WEB_UPLOAD_MAX_MIB", 10 * 1024) * 2**20
+UPLOAD_QUOTA_BYTES = env.int("LIGHTNING_WEB_UPLOAD_QUOTA_MIB", 50 * 1024) * 2**20
+UPLOAD_KEEP_DAYS = env.int("LIGHTNING_WEB_UPLOAD_KEEP_DAYS", 7)
+
 INSTALLED_APPS = [
     "frontend",
     "lightning_web.cli",

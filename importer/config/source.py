@@ -106,6 +106,9 @@ class Mydumper(Section):
         "identity. The service sets it on every job.",
     )
     target_table: str = Field("", description="`db.table`: every data file goes there, whatever its name.")
+    target_definition: str = Field(
+        "", description="A `CREATE TABLE` for `target-table`, used if it is missing. It creates nothing else."
+    )
     create_missing_tables: bool = Field(
         False, description="Create a table that has no definition from the look of its data."
     )
@@ -145,6 +148,12 @@ class Mydumper(Section):
         if not (match := _TARGET_TABLE.fullmatch(self.target_table)):
             return None
         return (match[1] or match[2]).replace("``", "`"), (match[3] or match[4]).replace("``", "`")
+
+    @model_validator(mode="after")
+    def _check_target_definition(self) -> Self:
+        if self.target_definition and not self.target_table:
+            raise ValueError("target-definition defines the table that target-table names, so set that too")
+        return self
 
     @field_validator("target_table")
     @classmethod

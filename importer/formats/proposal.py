@@ -50,7 +50,9 @@ def propose_table(
     name: TableName,
     files: Sequence[DataFile],
     check: Callable[[], None],
+    read: Callable[[Reading, DataFile], Iterable[Batch]] = read_file,
 ) -> str:
+    """A preview passes a `read` that yields only a sample."""
     drafts: dict[str, _Draft] = {}
     for file in files:
         check()
@@ -68,11 +70,11 @@ def propose_table(
             reading = Reading(
                 settings, storage, table, Path(pieces), CHUNK_BYTES, BATCH_BYTES, _ignore, check
             )
-            for batch in read_file(reading, file):
+            for batch in read(reading, file):
                 check()
                 _profile(batch, drafts.values())
                 rows += batch.count
-    return _statement(name, list(drafts.values()), rows)
+    return _statement(name, list(drafts.values()), rows, "every row" if read is read_file else "a sample")
 
 
 def _columns_fed(
@@ -137,7 +139,7 @@ def _distinct(data: bytes, spans: Words) -> set[bytes]:
     return {data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)}
 
 
-def _statement(name: TableName, drafts: list[_Draft], rows: int) -> str:
+def _statement(name: TableName, drafts: list[_Draft], rows: int, extent: str) -> str:
     lines, room = [], MAX_VARCHAR_CHARACTERS
     for draft in drafts:
         profile = draft.profile
@@ -148,6 +150,6 @@ def _statement(name: TableName, drafts: list[_Draft], rows: int) -> str:
         if profile.has_empty and profile.typed():
             hint = f"  -- This would be {profile.typed()} if its empty strings were NULL.\n"
         lines.append(f"{hint}  {quote_name(draft.name)} {sql_type or profile.text_type()}")
-    summary = f"  -- Proposed from every row of the data ({rows:,}). Add keys and NOT NULL where they apply."
+    summary = f"  -- Proposed from {extent} of the data ({rows:,}). Add keys and NOT NULL where they apply."
     columns = ",\n".join(lines)
     return f"CREATE TABLE {name.sql} (\n{summary}\n{columns}\n) DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"

@@ -16,6 +16,11 @@ class Entry(NamedTuple):
     version: str  # Changes when the file does.
 
 
+class Child(NamedTuple):
+    name: str
+    size: int | None  # None for a folder.
+
+
 class StoredFile(io.RawIOBase):
     """An open file. No read returns bytes from another version than the one that was opened."""
 
@@ -59,6 +64,10 @@ class Storage(ABC):
     @abstractmethod
     def list(self) -> Iterator[Entry]:
         """Every file at any depth, in no set order."""
+
+    @abstractmethod
+    def children(self) -> Iterator[Child]:
+        """The files and folders at the top, in no set order."""
 
     @abstractmethod
     def open(self, path: str, start: int = 0, *, version: str = "") -> StoredFile:

@@ -3,11 +3,11 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from importer.errors import SourceError
-from importer.sources.base import Entry, Storage, StoredFile, changed_error
+from importer.sources.base import Child, Entry, Storage, StoredFile, changed_error
 
 
 def resolve_within(path: Path, confine_to: str, *, at: str) -> Path:
@@ -47,6 +47,13 @@ class LocalStorage(Storage):
                         at=path,
                         fix="Remove the link.",
                     )
+
+    def children(self) -> Iterator[Child]:
+        with _naming(self._location.name), os.scandir(self._root) as entries:
+            for child in entries:
+                with suppress(OSError, SourceError):  # A link that is broken, or that leads out.
+                    status = (self.local_path(child.name) if child.is_symlink() else child).stat()
+                    yield Child(child.name, None if stat.S_ISDIR(status.st_mode) else status.st_size)
 
     def _children(self, folder: str) -> Iterator[tuple[str, os.stat_result]]:
         with _naming(folder or str(self._location)), os.scandir(self._root / folder) as entries:

@@ -23,6 +23,7 @@ __all__ = [
     "SourcePlan",
     "TableSource",
     "ViewSource",
+    "plan_files",
     "plan_sources",
 ]
 
@@ -64,7 +65,6 @@ class SourcePlan:
 
 def plan_sources(settings: Settings) -> SourcePlan:
     source = settings.mydumper
-    planner = _Planner(settings)
     files = list_files(source.data_source_dir, source)
     extra = list_files(source.schema_source_dir, source) if source.schema_source_dir else []
     schemas = [found for found in extra if found.meaning.kind in (Kind.DATABASE, Kind.TABLE, Kind.VIEW)]
@@ -74,7 +74,7 @@ def plan_sources(settings: Settings) -> SourcePlan:
             at="mydumper.schema-source-dir",
             fix="Give each table a file named like database.table-schema.sql, as Dumpling's --no-data does.",
         )
-    plan = planner.plan(settle_names(schemas + files, source.character_set), preferred=len(schemas))
+    plan = plan_files(settings, settle_names(schemas + files, source.character_set), preferred=len(schemas))
     if not (plan.tables or plan.views or plan.dumps):
         reasons = [f"{path} ({reason})" for path, reason in plan.skipped]
         raise SourceError(
@@ -88,6 +88,11 @@ def plan_sources(settings: Settings) -> SourcePlan:
     return plan
 
 
+def plan_files(settings: Settings, files: list[Found], preferred: int = 0) -> SourcePlan:
+    """The first `preferred` files are schema files that outrank others of the same name."""
+    return _Planner(settings).plan(files, preferred)
+
+
 class _Planner:
     def __init__(self, settings: Settings) -> None:
         self._source = settings.mydumper
@@ -99,7 +104,6 @@ class _Planner:
         self._origins: dict[str, set[str]] = defaultdict(set)  # A target database's source databases.
 
     def plan(self, files: list[Found], preferred: int) -> SourcePlan:
-        """The first `preferred` files are schema files that outrank others of the same name."""
         files = self._set_aside(files, preferred)
         for found in files:
             if found.meaning.kind is Kind.DATA:

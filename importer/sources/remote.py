@@ -12,7 +12,7 @@ from pyarrow import fs
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from importer.errors import SourceError
-from importer.sources.base import Entry, Storage, StoredFile, changed_error
+from importer.sources.base import Child, Entry, Storage, StoredFile, changed_error
 from importer.sources.clouds import Bucket
 
 RANGE_BYTES = 8 * 2**20
@@ -43,6 +43,11 @@ class RemoteStorage(Storage):
         for info in self.ask(self._bucket.uri, lambda files: files.get_file_info(selector)):
             if info.is_file:
                 yield _entry(info.path.removeprefix(f"{root}/"), info)
+
+    def children(self) -> Iterator[Child]:
+        selector = fs.FileSelector(self._bucket.root)
+        for info in self.ask(self._bucket.uri, lambda files: files.get_file_info(selector)):
+            yield Child(info.base_name, info.size if info.is_file else None)
 
     def open(self, path: str, start: int = 0, *, version: str = "") -> StoredFile:
         return _ReadAheadFile(self._open(path, version), start)

@@ -30,6 +30,7 @@ class Inventory:
 def take_inventory(context: Context) -> Inventory:
     source = plan_sources(context.settings)
     taker = _Taker(context, Inventory(fingerprint_files(source)))
+    taker.add_stated()
     taker.add_listed(source)
     for number, dump in enumerate(source.dumps):
         taker.add_dump(number, dump)
@@ -53,6 +54,11 @@ class _Taker:
         self._context = context
         self._router = Router(context.settings)
         self._dumped: dict[TableName, str] = {}
+
+    def add_stated(self) -> None:
+        """It comes first, and so outranks the source's own definition."""
+        if (name := self._router.target) and (text := self._context.settings.mydumper.target_definition):
+            self._define(SchemaFile("mydumper.target-definition", name, text), "table", name)
 
     def add_listed(self, source: SourcePlan) -> None:
         for database, schema in source.databases:

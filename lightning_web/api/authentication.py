@@ -9,6 +9,6 @@ class BearerAuthentication(TokenAuthentication):
     keyword = "Bearer"
 
     def authenticate_credentials(self, key: str) -> tuple[User, None]:
-        if user := Token.owner_of(key):
-            return user, None
+        if token := Token.find(key):
+            return token.user, None
         raise AuthenticationFailed("The token is not valid.")

@@ -9,3 +9,11 @@ class NotAllowedError(ImporterError):
 
 class StateError(ImporterError):
     """The action does not apply to the job as it stands."""
+
+
+class TooLargeError(ImporterError):
+    """The request is past a stated limit on size."""
+
+
+class BusyError(ImporterError):
+    """The request is past a stated limit on rate, and may be repeated later."""

@@ -4,18 +4,21 @@ A refusal is an `ImporterError`, or a `ValidationError` where it belongs to one 
 `access` says who sees what, and `timeline` how each table stands.
 """
 
+from dataclasses import replace
 from functools import partial
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from importer.config import build_settings, parse_toml
+from importer.config import build_settings
 from importer.errors import SettingsError
-from lightning_web.jobs import access, lifecycle, trust
+from lightning_web.jobs import access, audit, lifecycle, roles, schedules, trust
 from lightning_web.jobs.documents import Document, overlay
-from lightning_web.jobs.errors import NotAllowedError, StateError
-from lightning_web.jobs.models import Connection, ImportConfig, ImportJob, Storage
+from lightning_web.jobs.drafts import Draft, fill_parameters, read_settings
+from lightning_web.jobs.errors import StateError
+from lightning_web.jobs.models import Connection, ImportConfig, ImportJob, Storage, Upload, Webhook
+from lightning_web.jobs.roles import Role
 from lightning_web.jobs.tasks import call_worker
 
 # The fields that decide who receives a connection's password, and how well it is protected on the way.
@@ -27,46 +30,60 @@ def submit_job(
     *,
     connection: Connection | None = None,
     storage: Storage | None = None,
+    upload: Upload | None = None,
     path: str = "",
     settings: Document | str = "",
     config: ImportConfig | None = None,
     name: str = "",
 ) -> ImportJob:
-    """Queue a job. `settings` is a document or TOML text; the other arguments override those of `config`."""
-    document, stated_path = _read_settings(settings)
-    path = path or stated_path
-    if config:
-        connection, storage, path = (
-            connection or config.connection,
-            storage or config.storage,
-            path or config.path,
-        )
-        document, name = overlay(config.settings, document), name or config.name
-    if connection is None:
+    """`submit_draft`, for the usual fields of a draft."""
+    draft = Draft(
+        connection=connection, storage=storage, upload=upload, path=path, settings=settings, config=config
+    )
+    return submit_draft(user, replace(draft, name=name))
+
+
+def submit_draft(user: User, draft: Draft, *, check_only: bool = False) -> ImportJob:
+    """Queue a job. With `check_only` it reads and checks everything, and writes nothing."""
+    draft = draft.completed()
+    roles.require(user, Role.OPERATOR)
+    if draft.connection is None:
         raise SettingsError("The job has no target.", at="connection", fix="Choose a connection.")
-    _check_grants(user, connection, storage)
-    stated = build_settings(document)
-    trust.check_settings(stated)
-    source = _locate(user, storage, path, stated.mydumper.schema_source_dir)
-    frozen = build_settings(overlay(stated.document(), connection.document() | {"mydumper": source}))
-    job = ImportJob(name=name, created_by=user, connection=connection, storage=storage, path=path)
-    lifecycle.create(job, frozen)
-    _call_worker_on_commit(job)
+    frozen = draft.resolve(user)
+    if check_only:
+        frozen = build_settings(overlay(frozen.document(), {"lightning": {"check-only": True}}))
+    job = ImportJob(name=draft.name, created_by=user, connection=draft.connection, webhook=draft.webhook)
+    job.storage, job.upload, job.path = draft.storage, draft.upload, draft.path
+    with transaction.atomic():
+        lifecycle.create(job, frozen)
+        audit.record(user, "submit", job, f"to {draft.connection}")
+        _call_worker_on_commit(job)
     return job
 
 
+def authorize(job: ImportJob, by: User, action: str, detail: str = "") -> None:
+    """Check that a user may act on a job, and audit it. Call it in the action's own transaction."""
+    roles.require(by, Role.OPERATOR)
+    audit.record(by, action, job, detail)
+
+
+@transaction.atomic
 def pause_job(job: ImportJob, *, by: User) -> ImportJob:
+    authorize(job, by, "pause")
     return _reloaded(job, "paused", lifecycle.pause(job.pk, f"Paused by {by}."))
 
 
+@transaction.atomic
 def cancel_job(job: ImportJob, *, by: User) -> ImportJob:
     """End a job for good. Rows that it has imported stay."""
+    authorize(job, by, "cancel")
     return _reloaded(job, "cancelled", lifecycle.cancel(job.pk, f"Cancelled by {by}."))
 
 
 @transaction.atomic
 def resume_job(job: ImportJob, *, by: User) -> ImportJob:
     """Go on with a paused or failed job, with the credentials that its connection has now."""
+    authorize(job, by, "resume")
     if job.command_key:
         raise StateError(
             "This job belongs to lightning-import.", fix="Run the same command again to resume it."
@@ -81,10 +98,11 @@ def resume_job(job: ImportJob, *, by: User) -> ImportJob:
     return job
 
 
-def save_connection(connection: Connection, *, password: str | None) -> Connection:
+def save_connection(connection: Connection, *, password: str | None, by: User | None = None) -> Connection:
     """Save a new or edited connection. A password of None keeps the stored one."""
+    roles.require(by, Role.ADMINISTRATOR)
     apply_password(connection, password)
-    connection.save()
+    audit.save(by, connection)
     return connection
 
 
@@ -108,53 +126,42 @@ def check_connection(connection: Connection) -> str:
     return test_connection(build_settings(connection.document()))
 
 
-def save_storage(storage: Storage, *, uri: str | None) -> Storage:
+def save_storage(storage: Storage, *, uri: str | None, by: User | None = None) -> Storage:
     """Save a new or edited storage. A URI of None keeps the stored one."""
+    roles.require(by, Role.ADMINISTRATOR)
     if uri is not None or storage.pk is None:
         storage.set_uri(uri or "")
-    storage.save()
+    audit.save(by, storage)
     return storage
 
 
 def save_config(user: User, config: ImportConfig, *, settings: Document | str | None) -> ImportConfig:
     """Save a new or edited config. Settings of None keep the stored ones."""
+    roles.require(user, Role.OPERATOR)
     if settings is not None:
-        config.settings, stated_path = _read_settings(settings)
+        config.settings, stated_path = read_settings(settings)
         config.path = config.path or stated_path
     if config.pk is None:
         config.owner = user
-    _check_grants(user, config.connection, config.storage)
+    access.check_grants(user, config.connection, config.storage, config.webhook)
     stated = build_settings(config.settings)
     trust.check_settings(stated)
     config.settings = stated.document(masked=True)
     if ImportConfig.objects.filter(owner=config.owner, name=config.name).exclude(pk=config.pk).exists():
         raise ValidationError({"name": "A config with this name exists already."})
-    config.save()
+    config.next_run_at = schedules.next_run(config.schedule)
+    if config.schedule:
+        fill_parameters(config.path, config.parameters)  # Nobody will be there to give the missing ones.
+    audit.save(user, config)
     return config
 
 
-def _read_settings(settings: Document | str) -> tuple[Document, str]:
-    """Split off `data-source-dir`, which stands for the path and is checked as one."""
-    document = parse_toml(settings) if isinstance(settings, str) else dict(settings)
-    section = document.get("mydumper")
-    if not isinstance(section, dict):
-        return document, ""
-    document["mydumper"] = section = dict(section)
-    return document, str(section.pop("data-source-dir", ""))
-
-
-def _check_grants(user: User, connection: Connection | None, storage: Storage | None) -> None:
-    for chosen, granted in (connection, access.connections_for(user)), (storage, access.storages_for(user)):
-        if chosen and not granted.filter(pk=chosen.pk).exists():
-            raise NotAllowedError(f"{chosen} was not granted to you.", fix="Ask an administrator.")
-
-
-def _locate(user: User, storage: Storage | None, path: str, schema_path: str) -> Document:
-    if storage:
-        return trust.source_in_storage(storage.uri, path, schema_path)
-    if not user.is_staff:
-        raise NotAllowedError("Only an administrator may read the server's folders.", fix="Choose a storage.")
-    return trust.source_on_server(path, schema_path)
+@transaction.atomic
+def delete(subject: Connection | Storage | Webhook | ImportConfig, *, by: User | None) -> None:
+    is_own = isinstance(subject, ImportConfig) and subject.owner == by
+    roles.require(by, Role.OPERATOR if is_own else Role.ADMINISTRATOR)
+    audit.record(by, "delete", subject)
+    subject.delete()
 
 
 def _reloaded(job: ImportJob, participle: str, moved: bool) -> ImportJob:

@@ -24,7 +24,7 @@ _PERMITTED_BY_SECTION = {
     "mydumper": """csv files columns filter target-table create-missing-tables sheet case-sensitive
         default-file-rules character-set data-character-set data-invalid-char-replace strict-format
         max-region-size source-id read-block-size batch-size batch-import-ratio no-schema ignore-columns
-        schema-source-dir""",
+        schema-source-dir target-definition""",
     "tidb": """sql-mode session-vars max-allowed-packet build-stats-concurrency distsql-scan-concurrency
         index-serial-scan-concurrency checksum-table-concurrency log-level""",
 }

@@ -108,6 +108,12 @@ class ImportConfig(models.Model):
     storage = models.ForeignKey(Storage, models.PROTECT, null=True, blank=True)
     path = models.CharField(max_length=4096, blank=True)
     settings = models.JSONField(default=dict, blank=True)
+    parameters = models.JSONField(default=dict, blank=True, help_text="Defaults for each {name} in the path.")
+    webhook = models.ForeignKey("Webhook", models.SET_NULL, null=True, blank=True)
+    schedule = models.CharField(max_length=100, blank=True, help_text="Five cron fields, or empty.")
+    next_run_at = models.DateTimeField(null=True, blank=True, editable=False, db_index=True)
+    last_job = models.ForeignKey("ImportJob", models.SET_NULL, null=True, editable=False, related_name="+")
+    last_refusal = models.TextField(blank=True, editable=False, help_text="Why the last run made no job.")
 
     class Meta:
         ordering = ["name", "id"]
