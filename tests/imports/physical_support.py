@@ -23,6 +23,11 @@ def table_rows(count=ROWS):
     return [(n, 10**6 - 7 * n, f"{chance.random():.12f}".ljust(300 * (n % 30 == 0), "x")) for n in ids]
 
 
+def wide_rows(count):
+    """A few hundred of these are more than the least that a file is cut into."""
+    return [(n, -n, "x" * 300) for n in range(1, count + 1)]
+
+
 def write_table(folder, rows=None, columns=COLUMNS, files=FILES, table="t"):
     lines = [",".join(map(str, row)) + "\n" for row in rows or table_rows()]
     share = len(lines) // files

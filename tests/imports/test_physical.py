@@ -16,6 +16,7 @@ from tests.imports.physical_support import (
     ingested_kinds,
     once,
     table_rows,
+    wide_rows,
     write_table,
 )
 from tests.imports.support import write_files
@@ -79,12 +80,14 @@ def test_each_data_engine_is_uploaded_before_the_next_is_encoded(simulator, sour
 
 @pytest.mark.parametrize("files", [1, 3])
 def test_hidden_row_ids_follow_the_source_across_engines(simulator, tmp_path, files):
-    source = write_table(tmp_path, columns="(id INT, u INT, v TEXT, KEY (u))", files=files)
-    import_physically(simulator, source, SEVERAL_ENGINES)
+    source = write_table(tmp_path, wide_rows(600), "(id INT, u INT, v TEXT, KEY (u))", files)
+    import_physically(simulator, source, {"mydumper": {"batch-size": 50_000}})
+    assert simulator.call_names().count("ingest") >= 3
     assert simulator.pairs("shop", "t") == calm_pairs(source)
 
 
-def test_more_runs_than_one_merge_can_read_are_merged_in_rounds(simulator, source, monkeypatch):
+def test_more_runs_than_one_merge_can_read_are_merged_in_rounds(simulator, tmp_path, monkeypatch):
+    source = write_table(tmp_path, files=9)
     expected, stages = calm_pairs(source), set()
     for module in [each for name, each in sys.modules.items() if name.startswith("importer.")]:
         if hasattr(module, "MAX_FAN_IN"):

@@ -58,7 +58,7 @@ def test_a_job_stopped_by_its_quota_releases_the_cluster_and_resumes(
     simulator, commands, command_for, tmp_path
 ):
     source = write_table(write_table(tmp_path / "a"), table="u")
-    settings = {"tikv-importer": {"disk-quota": 10_000}, "lightning": {"skip-checks": ["disk-quota"]}}
+    settings = {"tikv-importer": {"disk-quota": 5000}, "lightning": {"skip-checks": ["disk-quota"]}}
     stopped = commands.run(*command_for(source, settings))
     assert (stopped.returncode, "reaches the quota" in stopped.stderr) == (1, True)
     assert ingested_kinds(simulator) == ["records"]

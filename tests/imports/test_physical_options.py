@@ -14,6 +14,7 @@ from tests.imports.physical_support import (
     import_physically,
     ingested_kinds,
     table_rows,
+    wide_rows,
     write_table,
 )
 
@@ -21,41 +22,37 @@ BY_SQL = {"tikv-importer": {"add-index-by-sql": True}}
 WIDE = "(id INT PRIMARY KEY, u INT, v VARCHAR(400))"
 
 
-def wide_rows():
-    return [(n, n, "x" * 300) for n in range(1, 301)]
-
-
 def index_names(simulator):
     return {index["idx_name"]["O"] for index in simulator.table("shop", "t").info["index_info"] or []}
 
 
 def table_names(simulator):
-    return {name for _, name in simulator.catalog.tables}
+    return {name for database, name in simulator.catalog.tables if database == "shop"}
 
 
 def test_tables_far_larger_than_the_quota_stay_within_it(simulator, tmp_path):
     source, scratch, sizes = tmp_path / "source", tmp_path / "scratch", []
     for table in ("t", "u"):
-        write_table(source, wide_rows(), WIDE, files=1, table=table)
+        write_table(source, wide_rows(1500), WIDE, files=1, table=table)
     simulator.faults.before(
         "write",
         lambda: sizes.append(sum(path.stat().st_size for path in scratch.rglob("*") if path.is_file())),
     )
     import_physically(
-        simulator, source, {"tikv-importer": {"disk-quota": 60_000, "sorted-kv-dir": str(scratch)}}
+        simulator, source, {"tikv-importer": {"disk-quota": 400_000, "sorted-kv-dir": str(scratch)}}
     )
-    assert 0 < max(sizes) < 60_000
-    assert [len(simulator.pairs("shop", table)) for table in ("t", "u")] == [300, 300]
+    assert 0 < max(sizes) < 400_000
+    assert [len(simulator.pairs("shop", table)) for table in ("t", "u")] == [1500, 1500]
 
 
 def test_a_quota_without_room_for_the_index_engine_is_refused_beforehand(simulator, tmp_path):
-    with pytest.raises(ScratchError, match="Raise tikv-importer.disk-quota to"):
+    with pytest.raises(ScratchError, match=r"Raise tikv-importer\.disk-quota to"):
         import_physically(simulator, write_table(tmp_path), {"tikv-importer": {"disk-quota": 10_000}})
     assert not simulator.calls
 
 
 def test_at_the_quota_the_job_stops_and_says_so(simulator, tmp_path):
-    settings = {"tikv-importer": {"disk-quota": 10_000}, "lightning": {"skip-checks": ["disk-quota"]}}
+    settings = {"tikv-importer": {"disk-quota": 5000}, "lightning": {"skip-checks": ["disk-quota"]}}
     with pytest.raises(ScratchError, match=r"reaches the quota .* resume"):
         import_physically(simulator, write_table(tmp_path), settings)
     assert simulator.leftovers() == {}
