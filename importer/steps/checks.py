@@ -118,6 +118,8 @@ class Prechecks:
 
     def _conclude(self) -> None:
         self._context.record_checks(self._findings)
+        if names := [each.name for each in self._findings if each.passed]:
+            self._context.log("info", f"Prechecks passed: {', '.join(names)}.")
         for each in self._findings:
             if not each.passed and not each.fatal:
                 self._context.log("warning", f"Check {each.name}: {each.finding} {each.remedy}".strip())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, count
 
 from importer.errors import SourceError
@@ -45,6 +46,8 @@ def read_engine(sql: str, name: TableName) -> str:
 
 
 def read_foreign_keys(sql: str, name: TableName) -> list[ForeignKey]:
+    if "REFERENCES" not in sql.upper():
+        return []
     foreign_keys = []
     for key in (_read_key(item) for item in _split_table(sql, name)[0] if _is_key(item)):
         if key.kind == "FOREIGN":
@@ -65,6 +68,7 @@ def read_indexes(sql: str, table: Table) -> list[tuple[KeyPart, ...]]:
     ]
 
 
+@lru_cache(1)  # A definition is often asked several questions in a row.
 def _split_table(sql: str, name: TableName) -> tuple[list[list[Token]], list[Token]]:
     """The definitions of columns and keys, and the table's options."""
     tokens = nest([token for statement in split_statements(sql, str(name)) for token in statement.tokens])

@@ -65,6 +65,7 @@ class RangeStep(EngineStep[Result]):
 class PlanEngine(EngineStep[Record]):
     phase: ClassVar[Phase] = Phase.SORT
 
+    with_entries: bool = False  # A small table's records and index entries make one engine.
     # After a round of merging:
     unmerged: list[Run] = []
     spent_files: set[str] = set()
@@ -72,6 +73,7 @@ class PlanEngine(EngineStep[Record]):
     def run(self, context: Context) -> Record:
         chunks = context.results(Encoded, self.table, self.engine)
         spills: list[Spill] = [getattr(chunk, self.content) for chunk in chunks]
+        spills += [chunk.entries for chunk in chunks if self.with_entries]
         runs = [run for spill in spills for run in spill.runs]
         samples = sorted(key for spill in spills for key in spill.samples)
         for path in self.spent_files:
@@ -111,7 +113,8 @@ class PlanEngine(EngineStep[Record]):
             if len(stack_layers(unique)) > 1:
                 yield SearchRange(**self.own, keys=keys.model_copy(update={"runs": unique}))
         if ranges and self.content != "ledger":
-            yield SplitRegions(**self.own, bounds=[*(keys.start for keys in ranges), ranges[-1].end])
+            if len(ranges) > 1:  # What fits one region is not worth a split.
+                yield SplitRegions(**self.own, bounds=[*(keys.start for keys in ranges), ranges[-1].end])
             yield from (
                 IngestRange(**self.own, keys=keys, source_bytes=source_bytes // len(ranges))
                 for keys in ranges
@@ -165,9 +168,8 @@ class SplitRegions(EngineStep[Record]):
 
     def run(self, context: Context) -> Record:
         work = PhysicalWork(context, self.table)
-        if len(self.bounds) > 2:  # What fits one region is not worth a split.
-            work.hold_cluster()
-            work.cluster.split_and_scatter(self.bounds, work.check_and_hold)
+        work.hold_cluster()
+        work.cluster.split_and_scatter(self.bounds, work.check_and_hold)
         return Record()
 
 

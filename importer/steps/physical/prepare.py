@@ -14,7 +14,6 @@ from importer.steps.physical.work import cluster_of, read_table_info
 from importer.steps.records import Estimate, PhysicalPlan, TablePlan
 from importer.steps.scan import share_engines
 from importer.steps.step import Context, Phase, Step
-from importer.target.contents import has_rows
 from importer.target.findings import Finding
 from importer.target.session import Session
 from importer.target.table import TableName
@@ -83,7 +82,7 @@ def plan_physical(context: Context, session: Session, plan: TablePlan, estimate:
     table_info = cluster.table_info(plan.server_id).decode()
     info = read_table_info(table_info)
     obstacle = find_obstacle(info) or find_server_obstacle(session, name.database, info)
-    if has_rows(session, name):
+    if plan.had_rows:
         if plan.parts and not settings.tikv_importer.parallel_import:
             raise not_empty(name)
         obstacle = "it holds rows already"

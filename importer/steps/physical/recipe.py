@@ -27,12 +27,16 @@ def chunks_done(context: Context, table: int) -> list[ChunkDone]:
 
 def closing_steps(plan: TablePlan, table: int) -> list[Step[Any]]:
     assert plan.physical
+    closing = [RebaseIds(table=table), VerifyPairs(table=table), AnalyzeTable(table=table)]
+    if plan.is_small:
+        return [
+            PlanEngine(table=table, engine=0, content="records", is_late=False, with_entries=True),
+            *closing,
+        ]
     are_several = len(plan.physical.commit_ts) > 2
     return [
         *engine_steps(plan, table, 0),
         *([PlanEngine(table=table, content="ledger", is_late=True)] if are_several else []),
         PlanEngine(table=table, content="entries", is_late=are_several),
-        RebaseIds(table=table),
-        VerifyPairs(table=table),
-        AnalyzeTable(table=table),
+        *closing,
     ]
