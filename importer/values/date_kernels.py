@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from importer.kernels.jit import Bytes, Words, inline, kernel, subroutine
 from importer.kernels.raw import load8, load16, load64, store8, wrapping_add
-from importer.kernels.spans import TEXT, make_span
+from importer.kernels.spans import TEXT, copy_padded, make_span
 from importer.values.cells import (
     MINUS,
     POINT,
@@ -45,7 +45,7 @@ from importer.values.zones import DAY_S, UNSURE
 MAX_SPELT_BYTES = len("2024-12-31 23:59:59.999999")
 UNSTATED, YMD, DMY, MDY = range(4)
 
-_LETTER_T = ord("T")
+_LETTER_T, _LETTER_Z = b"TZ"
 _DATE_SHAPE, _TIME_SHAPE = (int.from_bytes(text, "little") for text in (b"0000-00-", b"00:00:00"))
 
 
@@ -56,6 +56,7 @@ class DateRules(NamedTuple):
     order: int
     takes_zero: bool
     guarded: bool  # Takes AM, PM, UTC and outer spaces.
+    is_utc: bool  # The import's zone is, so a Z changes nothing.
 
 
 @kernel
@@ -67,8 +68,15 @@ def cast_dates(cells: Cells, to: int, rules: DateRules, starts: Words, offsets: 
             mark = mark_by_kind(cells.kinds[row])
         else:
             at, end = bounds(cells.spans[row])
-            mark, year, month, day, time_s, microsecond = _read_standard(data, at, end, rules)
-            if mark:
+            stop = end - (rules.is_utc and end - at > 19 and load8(data, end - 1) == _LETTER_Z)
+            mark, year, month, day, time_s, microsecond = _read_standard(data, at, stop, rules)
+            if not mark and stop - at > 10 and (stop < end or load8(data, at + 10) == _LETTER_T):
+                mark = 0 if year else RARE
+                if year:
+                    copy_padded(data, to, data, at, stop - at)
+                    store8(data, to + 10, SPACE)
+                    cells.spans[row], to = make_span(to, stop - at), to + stop - at
+            elif mark:
                 mark, year, month, day, time_s, microsecond = _read_other(
                     data, at, end, rules, starts, offsets
                 )
@@ -130,7 +138,7 @@ def _is_date(year: int, month: int, day: int) -> bool:
 
 @inline
 def _read_standard(data: Bytes, at: int, end: int, rules: DateRules) -> tuple[int, int, int, int, int, int]:
-    """Read `2024-12-31[ 23:59:59[.999]]`, as servers write it. Anything else is marked."""
+    """Read `2024-12-31[ 23:59:59[.999]]`, with a space or a T. Anything else is marked."""
     if end - at != 10 and (end - at < 19 or not rules.has_time):
         return RARE, 0, 0, 0, 0, 0
     # After the XOR, a digit is its value and a separator is 0. Adding 0x76 leaves only 0..9 below 0x80.
@@ -142,7 +150,7 @@ def _read_standard(data: Bytes, at: int, end: int, rules: DateRules) -> tuple[in
         time = load64(data, at + 11) ^ _TIME_SHAPE
         wrong |= (time | wrapping_add(time, 0x767A7F767A7F7676)) & ~0x7F7F7F7F7F7F7F7F
         time_s = read_pair(time) * 3600 + read_pair(time >> 24) * 60 + read_pair(time >> 48)
-        wrong |= (load8(data, at + 10) != SPACE) | (time_s >= DAY_S)
+        wrong |= (load8(data, at + 10) not in (SPACE, _LETTER_T)) | (time_s >= DAY_S)
         if end - at > 19:
             count = end - at - 20
             if (

@@ -72,6 +72,7 @@ class DateCast(Cast):
             order=_ORDERS[self.rules.date_order],
             takes_zero=not self.rules.no_zero_date,
             guarded=self.rules.guarded,
+            is_utc=self.rules.time_zone in ("+00:00", "UTC", "Etc/UTC"),
         )
         return rules, *find_zone(self.rules.time_zone).table
 

@@ -1,5 +1,6 @@
 """One SQL session. A handler returns SQL for MariaDB to run in the statement's place, or a finished reply."""
 
+import functools
 import itertools
 import re
 
@@ -71,7 +72,7 @@ class Session:
 
     def without_hints(self, tokens):
         """MariaDB's indexes know nothing of ingested ones. So a forced index hides the rows that it lacks."""
-        out, source_at = [], 0
+        out, source_at, rows_lacking = [], 0, functools.cache(self.rows_lacking)
         while tokens:
             if not (hint := tokens.accept(*HINTS)):
                 out.append(tokens.take())
@@ -80,7 +81,7 @@ class Session:
             source, wanted = Tokens(out[source_at:]), [part.name() for part in tokens.group().split()]
             if not (table := self.catalog.get(*self.table_name(source))):
                 continue
-            lacking = [row for name in wanted for row in self.rows_lacking(table, name)]
+            lacking = [row for name in wanted for row in rows_lacking(table, name)]
             if lacking and not hint.startswith("IGNORE"):
                 columns = "*" + ", _tidb_rowid" * render.has_row_id(table.info)
                 found = f"SELECT {columns} FROM {table.sql_name} WHERE NOT ({' OR '.join(lacking)})"

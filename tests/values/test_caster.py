@@ -219,10 +219,31 @@ def test_null_in_a_not_null_column_is_an_error_or_the_zero_value(column_type, ze
     "column_type", [INT, MONEY, DOUBLE, DATE, NAME, JSON, ColumnType(Family.OTHER)], ids=str
 )
 def test_default_cells_are_left_alone_whatever_their_spans_hold(column_type):
-    rows = make_rows([Column("c", column_type, nullable=False)], [[(b"", DEFAULT)]] * 3)
+    rows = make_rows([Column("c", column_type, nullable=False, has_default=True)], [[(b"", DEFAULT)]] * 3)
     rows.spans[0, :3] = np.array([-1, 2**62, 2**31])
     Caster(rows.table, fold_case, stored_forms=True).cast(rows, csv(decimal_mark=","), [0])
     assert rows.kinds[0, :3].tolist() == [DEFAULT] * 3
+
+
+def test_default_without_a_default_is_an_error_or_in_a_lax_mode_a_counted_zero():
+    cells = ["7", (b"", DEFAULT)]
+    [_, refused], _ = cast_cells(INT, cells, nullable=False)
+    assert refused.error.startswith("t.csv, line 2, column 1 (c): 'DEFAULT' stands for nothing")
+    [_, zero], [adjustment] = cast_cells(INT, cells, rules(LAX), nullable=False)
+    assert (zero.stored, adjustment.count) == (0, 1)
+
+
+def test_the_largest_float_may_be_written_in_its_shortest_form():
+    narrow = ColumnType(Family.FLOAT)
+    assert cast_one(narrow, "-3.4028235e+38").text == b"-3.4028234663852886e+38"
+    assert "out of range" in cast_one(narrow, "3.4028236e+38").error
+
+
+@pytest.mark.parametrize(("zone", "hour"), [("UTC", "23"), ("-02:00", "21")])
+def test_a_time_in_utc_is_moved_to_the_imports_zone(zone, hour):
+    moment, in_zone = ColumnType(Family.DATETIME, scale=3), rules(time_zone=zone)
+    outcome = cast_one(moment, "2024-12-31T23:59:58.125Z", in_zone)
+    assert outcome == cast_one(moment, f"2024-12-31 {hour}:59:58.125", in_zone)
 
 
 def test_a_constant_is_cast_once_and_counted_for_every_row():

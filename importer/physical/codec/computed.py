@@ -9,6 +9,7 @@ import numpy as np
 
 from importer.kernels.spans import NULL
 from importer.physical.codec.evaluator import Evaluator, Output
+from importer.physical.codec.extracted_json import ExtractedJson
 from importer.physical.codec.partitions import needs_server
 from importer.physical.codec.readback import cast_answers, selection
 from importer.physical.codec.surroundings import Reject, Surroundings
@@ -56,6 +57,19 @@ class Computed:
         given = sorted(set(info.positions_named(sources)) - self._generated.keys())
         inputs = {position: info.columns[position].describe() for position in given}
         self.evaluator = Evaluator(database, inputs, outputs) if outputs else None
+        self._extracted = {
+            position: ExtractedJson(database, source, inputs[source], output)
+            for (position, column), output in zip(self._generated.items(), outputs, strict=False)
+            if column.stored and output.column.type.family == Family.JSON
+            for source in info.positions_named(column.sources)
+            if source in inputs
+        }
+
+    def close(self) -> None:
+        for evaluator in filter(
+            None, (self.evaluator, *(each.evaluator for each in self._extracted.values()))
+        ):
+            evaluator.close()
 
     def fill(self, job: Surroundings, rows: Rows, reject: Reject) -> Results:
         """After all other columns have their values."""
@@ -67,6 +81,8 @@ class Computed:
             answers[row] = tuple(outputs)
         for output, (position, column) in enumerate(self._generated.items()):
             values = [answer[output] for answer in answers]
+            if position in self._extracted:
+                values = self._extracted[position].correct(job, rows, values, reject)
             rows.kinds[position, : rows.count] = NULL
             if column.type.is_array:
                 results.arrays[position] = [None if text is None else _elements(text) for text in values]

@@ -44,8 +44,7 @@ class Encoder:
                 self.streams.append(layout.entries(index))
 
     def close(self) -> None:
-        if self._computed.evaluator:
-            self._computed.evaluator.close()
+        self._computed.close()
 
     @property
     def slots(self) -> int:

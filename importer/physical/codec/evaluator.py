@@ -105,7 +105,7 @@ class Evaluator:
             session.execute("SET @@SESSION.sql_mode = %s", sql_mode)
 
     def _take_inputs(self, rows: Rows, wanted: Words) -> Rows:
-        batch, count, cells = rows.batch, len(wanted), np.ix_([0, *self._inputs], wanted)
+        batch, count, cells = rows.batch, len(wanted), np.ix_(np.array([0, *self._inputs]), wanted)
         spans, kinds = rows.spans[cells], rows.kinds[cells]
         data = batch.arena.reserve(count * MAX_DIGITS)
         numbers = np.empty(count, np.int64)

@@ -47,7 +47,7 @@ def find_obstacle(info: TableInfo) -> str | None:
         "it is partitioned in a way that is unknown here": not is_understood(info),
         "it has a default that differs from row to row": any(map(has_random_default, columns)),
         "the server cannot show exactly what it computes for it": not all(
-            reads_back_exactly(info, column) for column in read_back
+            _reads_back_exactly(info, column) for column in read_back
         ),
     }
     return next((reason for reason, applies in obstacles.items() if applies), None)
@@ -83,19 +83,20 @@ def _has_known_type(column: ColumnInfo) -> bool:
     return family != Family.OTHER and not (column.hidden and is_sized and lacks_size)
 
 
-def reads_back_exactly(info: TableInfo, column: ColumnInfo) -> bool:
+def _reads_back_exactly(info: TableInfo, column: ColumnInfo) -> bool:
     kind = column.type.describe()
     if column.type.is_array and (cast := ARRAY_CAST.fullmatch(column.expression)):
         # JSON that was read from text holds no dates or times, so such an array can only be empty.
         is_temporal = not kind.is_string and kind.family not in (Family.INTEGER, Family.DOUBLE)
         return not is_temporal or _is_extracted(info, column, cast[1])
     if kind.family == Family.JSON:
-        return bool(_PLAIN_JSON.fullmatch(_STRING.sub("", column.expression or column.default or "")))
+        is_plain = _PLAIN_JSON.fullmatch(_STRING.sub("", column.expression or column.default or ""))
+        return bool(is_plain) or _is_extracted(info, column, column.expression)
     return kind.family != Family.SET or len(kind.members) <= MAX_EXACT_MEMBERS
 
 
 def _is_extracted(info: TableInfo, column: ColumnInfo, expression: str) -> bool:
-    """Whether the expression only picks a part of a column that the source supplies."""
+    """Whether the expression only picks a part of a JSON column that the source supplies."""
     sources = (info.columns[position] for position in info.positions_named(column.sources))
-    is_supplied = not any(source.expression for source in sources)
+    is_supplied = all(not each.expression and each.type.describe().family == Family.JSON for each in sources)
     return is_supplied and bool(_EXTRACTED_JSON.fullmatch(_STRING.sub("", expression)))

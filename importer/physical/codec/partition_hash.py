@@ -47,7 +47,7 @@ class KeyHash:
     def _spell(self, rows: Rows, position: int, given: Words) -> Words:
         kind, words, arena = self._types[position], rows.words[position, given], rows.batch.arena
         if kind.is_string:
-            return rows.words[self._sort_keys[position], given]
+            return np.asarray(rows.words[self._sort_keys[position]].take(given))
         if kind.family in (Family.INTEGER, Family.YEAR):
             digits = (words.view(np.uint64) if kind.unsigned else words).astype(f"S{_INTEGER_BYTES}")
             starts = (arena.append(digits.tobytes()) >> 32) + _INTEGER_BYTES * np.arange(len(given))

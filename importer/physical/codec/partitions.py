@@ -23,6 +23,7 @@ from importer.values.zones import DAY_S
 NOWHERE = -1
 
 _SIMPLE = re.compile(r"(?:(YEAR|MONTH|TO_DAYS|UNIX_TIMESTAMP)\()?`(?:[^`]|``)+`(?(1)\))", re.IGNORECASE)
+_WHOLE_SECONDS = re.compile(r"\AFLOOR\((UNIX_TIMESTAMP\(`(?:[^`]|``)+`\))\)\Z", re.IGNORECASE)
 _INTEGER_BOUND = re.compile(r"-?[0-9]+|MAXVALUE|NULL|DEFAULT", re.IGNORECASE)
 _DAYS_TO_1970 = 719_528  # TO_DAYS('1970-01-01')
 
@@ -51,7 +52,7 @@ def is_understood(info: TableInfo) -> bool:
 def _find_function(info: TableInfo) -> str | None:
     """What the expression does to its one column: "" for nothing, or None if we cannot do it."""
     assert info.partitions
-    if not (match := _SIMPLE.fullmatch(info.partitions.expression)):
+    if not (match := _SIMPLE.fullmatch(_WHOLE_SECONDS.sub(r"\1", info.partitions.expression))):
         return None
     [position] = info.positions_named(info.partitions.sources)
     function, column_type = (match[1] or "").upper(), info.columns[position].type.describe()
@@ -101,7 +102,7 @@ class Partitioner:
         (year, month), day = np.divmod(words >> 46, 13), words >> 41 & 31
         if self._function in ("YEAR", "MONTH"):
             return (year if self._function == "YEAR" else month), nulls
-        days = _day_number(year, month, day)
+        days = day_number(year, month, day)
         if self._function == "UNIX_TIMESTAMP":
             time_s = (words >> 36 & 31) * 3600 + (words >> 30 & 63) * 60 + (words >> 24 & 63)
             return np.where(words == 0, 0, (days - _DAYS_TO_1970) * DAY_S + time_s), nulls
@@ -144,7 +145,7 @@ class Partitioner:
         return otherwise
 
 
-def _day_number(year: Words, month: Words, day: Words) -> Words:
+def day_number(year: Words, month: Words, day: Words) -> Words:
     """TO_DAYS, in which the year 0 has no leap day."""
     past_february = month > 2
     leap_years_to = np.maximum(year - ~past_february, 0)

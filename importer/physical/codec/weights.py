@@ -1,5 +1,6 @@
 """A collation's weights, learnt from the target one character at a time as the data brings them up."""
 
+import mmap
 import sys
 from collections.abc import Callable, Sequence
 
@@ -23,7 +24,8 @@ class Weights:
         probes = [b"a", b" a", f"a{chr(REPLACEMENT)}b".encode()]
         letter, spaced, interrupted = ask(collation, probes)
         self._stop = REPLACEMENT if interrupted == letter else -1
-        self._entries = np.zeros((sys.maxunicode + 1, ENTRY_BYTES), np.uint8)
+        sparse = mmap.mmap(-1, (sys.maxunicode + 1) * ENTRY_BYTES)  # Only the pages in use take memory.
+        self._entries = np.frombuffer(sparse, np.uint8).reshape(-1, ENTRY_BYTES)
         self._enter(ord(" "), spaced.removesuffix(letter))
         self._learn(range(ord("!"), 0x7F))
 

@@ -1,0 +1,145 @@
+"""Has TiDB find some imported rows through each of their keys.
+
+The checksum shows that the cluster holds the bytes we made. Only a lookup shows that TiDB makes the same.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
+from typing import NamedTuple
+
+from importer.errors import VerificationError
+from importer.physical.codec.readback import selection
+from importer.physical.codec.table_info import TableInfo
+from importer.target.session import Session, SqlError
+from importer.target.table import Column, Family, TableName, quote_name
+
+SAMPLED_ROWS = 200
+ROWS_PER_KEY = 3
+MAX_VALUE_BYTES = 1024
+RESCANNED_ROWS = 100_000  # Enough to meet the sample again.
+
+_INCONSISTENT = (8133, 8134, 8223)  # TiDB's own finding that an index and its table disagree.
+_DATES = (Family.DATE, Family.DATETIME)
+# The others may not equal their own text, or mean something else in another zone.
+_COMPARABLE = (Family.INTEGER, Family.DECIMAL, Family.CHAR, Family.VARCHAR, Family.TEXT, *_DATES)
+
+
+class Match(NamedTuple):
+    """A condition on one column."""
+
+    sql: str
+    arguments: tuple[object, ...] = ()
+
+
+class Lookup(NamedTuple):
+    key: str
+    matches: dict[str, Match]  # By the column's name in SQL.
+
+    @property
+    def condition(self) -> str:
+        return " AND ".join(f"{column} {match.sql}" for column, match in self.matches.items())
+
+    @property
+    def arguments(self) -> list[object]:
+        return [argument for match in self.matches.values() for argument in match.arguments]
+
+
+def look_up_samples(session: Session, name: TableName, info: TableInfo, fix: str) -> str | None:
+    """Raises if a key does not lead to a row that is there. Returns why it could not be tried, if so."""
+    try:
+        if key := _find_broken_key(session, name, _choose_lookups(session, name, info)):
+            problem = f"TiDB cannot find an imported row through the key {key}."
+            raise VerificationError(problem, at=str(name), fix=fix)
+    except SqlError as error:
+        if error.connection_lost:
+            raise
+        if error.code in _INCONSISTENT:
+            raise VerificationError(f"A lookup failed: {error.problem}", at=str(name), fix=fix) from None
+        return error.problem
+    return None
+
+
+def _keys_to_try(info: TableInfo, columns: Sequence[Column]) -> dict[str, list[int]]:
+    """Each key's columns, followed by those of the handle that can be compared."""
+    virtual = {position for position, column in enumerate(info.columns) if column.is_virtual}
+    usable = {at for at, column in enumerate(columns) if column.type.family in _COMPARABLE} - virtual
+    handle = [part.column for part in info.unique_key(None).parts if part.column is not None]
+    keys = {i.name: list(map(info.position, i.columns)) for i in info.indexes if not i.is_invisible}
+    # An integer handle is spelt in one way only, so alone it is not worth a query.
+    if info.is_common_handle or (info.pk_is_handle and (keys or info.partitions)):
+        keys = {"PRIMARY": handle} | keys
+    identity = [position for position in handle if position in usable]
+    return {key: [*positions, *identity] for key, positions in keys.items() if usable.issuperset(positions)}
+
+
+def _choose_lookups(session: Session, name: TableName, info: TableInfo) -> list[Lookup]:
+    columns = info.describe(name, hidden=True).columns
+    if not (keys := _keys_to_try(info, columns)):
+        return []
+    wanted = sorted({position for positions in keys.values() for position in positions})
+    terms = ", ".join(_term(columns[position]) for position in wanted)
+    rows = [
+        {position: _match(columns[position], answer) for position, answer in zip(wanted, row, strict=True)}
+        for row in session.query(f"SELECT {terms} FROM {name.sql} USE INDEX() LIMIT {SAMPLED_ROWS}")
+    ]
+    lookups = []
+    for key, positions in keys.items():
+        candidates = [
+            Lookup(key, {quote_name(columns[at].name): match for at in positions if (match := row[at])})
+            for row in rows
+            if all(row[position] for position in positions)
+        ]
+        # Text beyond ASCII is where versions of TiDB differ, and NULLs test the least.
+        best = sorted(candidates, key=lambda each: (str(each.arguments).isascii(), -len(each.arguments)))
+        lookups += best[: ROWS_PER_KEY - 1] + best[ROWS_PER_KEY - 1 :][-1:]
+    return lookups
+
+
+def _term(column: Column) -> str:
+    name = quote_name(column.name)
+    term = selection(column.type).format(name)
+    return f"IF(LENGTH({name}) > {MAX_VALUE_BYTES}, 'long', {term})" if column.type.is_string else term
+
+
+def _match(column: Column, answer: object) -> Match | None:
+    """None for a value that TiDB might not match even in a sound table."""
+    kind = column.type
+    if answer is None:
+        return Match("IS NULL")
+    text = answer.decode() if isinstance(answer, bytes) else str(answer)
+    with suppress(ValueError):  # It is too long, not UTF-8, or not a real date.
+        if kind.family in _DATES:
+            datetime.fromisoformat(text)
+            return Match("= %s", (text,))
+        if not kind.is_string:
+            return Match("= %s", (Decimal(text),))
+        value = bytes.fromhex(text)
+        if not kind.is_text:
+            return Match(f"= x'{value.hex()}'")
+        text = value.decode()
+        # A lax mode can store text that is too long, and a comparison ends at U+FFFD.
+        if len(text) <= kind.size and "\ufffd" not in text:
+            return Match("= %s", (text,))
+    return None
+
+
+def _find_broken_key(session: Session, name: TableName, lookups: Sequence[Lookup]) -> str | None:
+    if not lookups:
+        return None
+    terms = (
+        f"(SELECT 1 FROM {name.sql} FORCE INDEX ({quote_name(each.key)}) WHERE {each.condition} LIMIT 1)"
+        for each in lookups
+    )
+    arguments = (argument for each in lookups for argument in each.arguments)
+    [found] = session.query(f"SELECT {', '.join(terms)}", *arguments)
+    missed = (each for each, is_found in zip(lookups, found, strict=True) if not is_found)
+    return next((each.key for each in missed if _is_found_by_scan(session, name, each)), None)
+
+
+def _is_found_by_scan(session: Session, name: TableName, lookup: Lookup) -> bool:
+    """If not, the condition is at fault and not the key. The inner LIMIT keeps TiDB from using any key."""
+    scan = f"SELECT {', '.join(lookup.matches)} FROM {name.sql} USE INDEX() LIMIT {RESCANNED_ROWS}"
+    query = f"SELECT 1 FROM ({scan}) AS scanned WHERE {lookup.condition} LIMIT 1"
+    return bool(session.query(query, *lookup.arguments))
