@@ -1,7 +1,7 @@
 """What differs between the modes. Each is imported on demand, as physical mode brings gRPC with it."""
 
 from collections.abc import Sequence
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import Any, Protocol
 
 from importer.formats.batch import Chunk
@@ -19,5 +19,5 @@ class Recipe(Protocol):
 
 
 def recipe_for(mode: Mode) -> Recipe:
-    recipe: Recipe = resolve_name(f"importer.steps.{mode}.recipe")
+    recipe: Recipe = import_module(f"importer.steps.{mode}.recipe")
     return recipe

@@ -11,7 +11,7 @@ from importer.physical.engine.buffer import PairBuffer, Sorter
 from importer.physical.engine.ranges import RegionSize, Spill
 from importer.physical.engine.runs import Block, RunFile
 
-SORT_BUDGET_BYTES = 24 * 2**20  # For all of a writer's buffers, at 32 bytes a pair beyond its own.
+SORT_BUDGET_BYTES = 20 * 2**20  # For all of a writer's buffers, at 32 bytes a pair beyond its own.
 MAX_RUN_BYTES = 256 * 2**20  # A reader loads a run's whole list of blocks.
 # A merge holds a block of each run, so runs that are likely to overlap others have small ones.
 SORTED_BLOCK_BYTES = 2**16
@@ -57,11 +57,13 @@ class RunWriter:
         stream = self._stream(name, unique)
         first = stream.pending.count
         stream.pending.add(pairs, first_origin)
+        share_bytes = self._budget_bytes // len(self._streams)
         stream.ascends = stream.ascends and stream.pending.ascends(first)
-        if stream.ascends and stream.pending.size >= ORDERED_BLOCK_BYTES:
+        if stream.cost >= (min(ORDERED_BLOCK_BYTES, share_bytes) if stream.ascends else share_bytes):
             self._flush(stream)
-        elif sum(each.cost for each in self._streams.values()) > self._budget_bytes:
-            self._flush(max(self._streams.values(), key=lambda each: each.cost))
+        elif first and not stream.ascends:
+            # All at once, as growing would copy it again and again. By now every stream has shown up.
+            stream.pending.arena.reserve(share_bytes - stream.cost + 2 * pairs.size)
 
     def add_sorted(self, pairs: PairBuffer, *, unique: bool) -> None:
         self._write(self._stream(None, unique), pairs, SORTED_BLOCK_BYTES)
