@@ -8,6 +8,21 @@ from datetime import datetime
 _NEEDS_QUOTES = re.compile(r'[\x00-\x20"=\[\]\x7f-\x9f]')
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LEVEL_NAMES = {"WARNING": "WARN", "CRITICAL": "FATAL"}
+_OUR_PACKAGES = ("lightning_web", "importer")
+LEVELS = ("debug", "info", "warn", "error", "fatal")
+
+
+def set_level(name: str) -> None:
+    """Libraries stay at warnings and above, as their chatter may hold credentials."""
+    level = logging.getLevelNamesMapping()[name.upper()]
+    logging.getLogger().setLevel(max(level, logging.WARNING))
+    for package in _OUR_PACKAGES:
+        logging.getLogger(package).setLevel(level)
+
+
+def current_level() -> str:
+    name = logging.getLevelName(logging.getLogger(_OUR_PACKAGES[0]).getEffectiveLevel())
+    return _LEVEL_NAMES.get(name, name).lower()
 
 
 def printable(text: str) -> str:
@@ -16,7 +31,7 @@ def printable(text: str) -> str:
 
 
 def fields(**values: object) -> dict[str, object]:
-    """The `extra` of a log call whose line ends in [key=value] pairs."""
+    """The `extra` of a log call whose line ends in [key=value] pairs. None leaves an empty []."""
     return {"fields": values}
 
 
@@ -31,9 +46,14 @@ class LightningFormatter(logging.Formatter):
             _LEVEL_NAMES.get(record.levelname, record.levelname),
             f"{record.filename}:{record.lineno}",
             _quote(record.getMessage()),
-            *(f"{_quote(key)}={_quote(str(value))}" for key, value in pairs.items()),
+            *(_pair(key, value) for key, value in pairs.items()),
         ]
         return " ".join(f"[{part}]" for part in parts)
+
+
+def _pair(key: str, value: object) -> str:
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return "" if value is None else f"{_quote(key)}={_quote(text)}"
 
 
 def _quote(text: str) -> str:

@@ -21,6 +21,8 @@ def fold_deprecated_keys(document: Document) -> None:
         lightning["status-addr"] = f":{port}"
     if incremental := importer.pop("incremental-import", False):
         importer["parallel-import"] = importer.get("parallel-import") or incremental
+    if importer.get("backend") == "importer":  # Lightning's sample file has it. `addr` earns a remark.
+        importer |= {"backend": "tidb", "addr": importer.get("addr", "")}
     if rules := source.pop("ignore-data-columns", None):
         source["ignore-columns"] = _as_list(source.get("ignore-columns", [])) + _as_list(rules)
     _fold_strategy(document, importer.pop("on-duplicate", ""), importer.pop("duplicate-resolution", ""))

@@ -10,31 +10,24 @@ class Unbuilt(NamedTuple):
     is_asked_for: Callable[[object], bool] = bool
 
 
-_USE_THE_SERVICE = "Remove it. To submit jobs over HTTP, run `lightning-web serve`."
-
-UNBUILT = (
-    Unbuilt("lightning.server-mode", _USE_THE_SERVICE),
-    Unbuilt("lightning.status-addr", _USE_THE_SERVICE),
-    Unbuilt("tikv-importer.keyspace-name", "Remove it, or use logical mode."),
-)
+UNBUILT = (Unbuilt("tikv-importer.keyspace-name", "Remove it, or use logical mode."),)
 
 _KEYS_BY_REASON = {
     "Lightning itself ignores it": (
         "lightning.max-error-records",
         "conflict.max-record-rows",
-        "tikv-importer.addr",
         "tikv-importer.send-kv-pairs",
         "tidb.log-level",
     ),
-    "the log is not rotated": ("lightning.max-size", "lightning.max-days", "lightning.max-backups"),
-    "libraries' own logs are not collected": ("lightning.enable-diagnose-logs",),
+    'the tikv-importer service is gone, and backend = "importer" is read as "tidb"': ("tikv-importer.addr",),
+    "libraries' own logs can hold credentials, so only their warnings are kept": (
+        "lightning.enable-diagnose-logs",
+    ),
     "all work shares the workers that lightning.region-concurrency counts": (
         "lightning.index-concurrency",
         "lightning.table-concurrency",
         "lightning.io-concurrency",
         "tikv-importer.range-concurrency",
-        "tikv-importer.disk-quota",
-        "tikv-importer.add-index-by-sql",
     ),
     "checkpoints live in the application's database, and a finished job never satisfies a new one": (
         "checkpoint.driver",
@@ -42,7 +35,6 @@ _KEYS_BY_REASON = {
         "checkpoint.dsn",
         "checkpoint.keep-after-success",
     ),
-    "no error tables are written on the target": ("lightning.task-info-schema-name",),
     "duplicates are always looked for": ("conflict.precheck-conflict-before-import",),
     "rows are sent as plain INSERT statements": ("tikv-importer.logical-import-prep-stmt",),
     "splitting regions paces itself": (
@@ -63,12 +55,17 @@ _KEYS_BY_REASON = {
     "tables that exist are detected": ("mydumper.no-schema",),
     "the checksum is always taken by SQL": ("post-restore.checksum-via-sql",),
     "each table is finished as soon as it is loaded": ("post-restore.post-process-at-last",),
-    "TiKV compacts by itself": ("post-restore.compact", "post-restore.level-1-compact"),
+    "TiKV compacts by itself, and on `lightning-import-ctl -compact`": (
+        "post-restore.compact",
+        "post-restore.level-1-compact",
+    ),
     "the disk quota is checked before each chunk": ("cron.check-disk-quota",),
 }
 NO_EFFECT = {key: reason for reason, keys in _KEYS_BY_REASON.items() for key in keys}
 
 PHYSICAL_ONLY = (
+    "tikv-importer.disk-quota",
+    "tikv-importer.add-index-by-sql",
     "tikv-importer.parallel-import",
     "tikv-importer.pause-pd-scheduler-scope",
     "tikv-importer.store-write-bwlimit",

@@ -42,15 +42,18 @@ class Lightning(Section):
     max_error: Count = Field(0, description="Bad rows to tolerate: a number, or `{ type = N }`.")
     level: LogLevel = Field("info", description="The least level that is logged.")
     file: LocalPath = Field("", description="The command's log file. `-` is standard output.")
-    status_addr: str = Field("", description="Where the command listens for HTTP.")
+    status_addr: str = Field("", description="`HOST:PORT`, where the command listens for HTTP.")
     server_mode: bool = Field(False, description="The command waits for posted tasks.")
-    task_info_schema_name: str = "lightning_task_info"
+    task_info_schema_name: str = Field(
+        "lightning_task_info",
+        description="The database on the target for the error tables. Empty writes none.",
+    )
     meta_schema_name: str = Field(
         "lightning_metadata", description="The database on the target for the job's own bookkeeping."
     )
-    max_size: int = 512
-    max_days: int = 7
-    max_backups: int = 0
+    max_size: Count = Field(512, description="MiB in the log file before it is rotated.")
+    max_days: Count = Field(7, description="Days for which rotated logs are kept. 0 keeps them.")
+    max_backups: Count = Field(0, description="How many rotated logs are kept. 0 keeps all.")
     enable_diagnose_logs: bool = False
     max_error_records: int = 0
     index_concurrency: int = 2

@@ -7,6 +7,7 @@ import uuid
 from typing import Any, ClassVar, cast
 
 from importer.record import Record
+from importer.steps.events import run_step
 from importer.steps.records import TablePlan
 from importer.steps.scan import table_steps
 from importer.steps.sequence import StepSequence
@@ -45,7 +46,7 @@ class _Within:
     def __init__(self, outer: Context, table: int, plan: TablePlan) -> None:
         self.steps = StepSequence()
         self.add = self.steps.add
-        self.token = outer.token
+        self.token, self.scratch = outer.token, outer.scratch
         self._outer, self._table, self._plan = outer, table, plan
         self._progress: dict[str, Progress] = {}
         self._running = ""
@@ -56,8 +57,7 @@ class _Within:
     def run_step(self, step: Step[Any]) -> Record:
         self._outer.check()
         self.token, self._running = uuid.uuid4().hex, step.identity
-        result: Record = step.run(cast("Context", self))
-        return result
+        return run_step(step, cast("Context", self))
 
     def results(
         self, kind: type[Result], table: int | None = None, engine: int | None = None

@@ -48,15 +48,10 @@ class Reporter:
 
     def _log_progress(self, job: ImportJob) -> None:
         if 0 < self._log_period_s <= time.monotonic() - self._logged_at_s:
+            from lightning_web.compat.tally import progress_fields
+
             self._logged_at_s = time.monotonic()
-            progress = {
-                "total": f"{job.percent:.1f}%",
-                "tables": f"{job.tables_done}/{job.table_count}",
-                "restore-bytes": f"{job.done_bytes}/{job.source_bytes}",
-                "restore-rows": job.rows_imported,
-                "remaining": "" if job.time_left_s is None else f"{job.time_left_s:.0f}s",
-            }
-            logger.info("progress", extra=fields(**progress))
+            logger.info("progress", extra=fields(**progress_fields(job)))
 
 
 @contextmanager
@@ -108,6 +103,18 @@ def show_receipts(job: ImportJob) -> None:
     for table in tables:
         for note in table.adjustment_notes:
             warn(f"{table.name}, column {note}")
+    _show_tolerated(tables)
+
+
+def _show_tolerated(tables: list[TableImport]) -> None:
+    """Scripts that were written for Lightning look for this heading, and for these words in the log."""
+    rejected, lost = sum(table.rows_rejected for table in tables), sum(table.rows_lost for table in tables)
+    if rejected or lost:
+        say("Import Data Error Summary:")
+    for title, kind, count in ("Data Type", "data type", rejected), ("Unique Key Conflict", "conflict", lost):
+        if count:
+            say(f"  {title}: {count}")
+            logger.warning(f"Detect {count} {kind} errors in total")
 
 
 def _cells(table: TableImport) -> list[str]:

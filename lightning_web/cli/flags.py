@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from importer.config import Settings, build_settings, parse_toml
 from importer.config.toml import MAX_TOML_CHARACTERS
-from importer.errors import SettingsError, UnsupportedError
+from importer.errors import SettingsError
 from lightning_web.cli.terminal import UsageError
 from lightning_web.jobs.documents import Document, flatten, nest, overlay
 
@@ -20,7 +20,13 @@ class Flag(NamedTuple):
     help: str
 
 
-_USAGE = """usage: lightning-import [-config FILE] [-d SOURCE] [flags]
+class Command(NamedTuple):
+    name: str
+    usage: str
+    flags: tuple[Flag, ...]
+
+
+_USAGE = """[-config FILE] [-d SOURCE] [flags]
 
 Import files into TiDB. To resume, run the same command again.
 Flags take one dash or two, and beat the file. -V prints the version.
@@ -50,8 +56,10 @@ FLAGS = (
     Flag("L", "lightning.level", "LEVEL", "debug, info, warn, error or fatal"),
     Flag("log-file", "lightning.file", "FILE", "where the log goes; - is standard output"),
     Flag("redact-info-log", "security.redact-info-log", "", "keep row values out of the log"),
+    Flag("status-addr", "lightning.status-addr", "HOST:PORT", "serve progress and metrics over HTTP"),
+    Flag("server-mode", "lightning.server-mode", "", "wait for tasks that are posted to -status-addr"),
 )
-_UNBUILT = ("server-mode", "status-addr")
+_IMPORT = Command("lightning-import", _USAGE, FLAGS)
 _BOOLEANS = dict.fromkeys(["1", "t", "true"], True) | dict.fromkeys(["0", "f", "false"], False)
 # Another process may have to use these, from another folder, to end a killed job's import mode.
 _PATHS = (
@@ -65,20 +73,39 @@ _PATHS = (
 
 
 def read_settings(arguments: Sequence[str]) -> Settings:
-    """Flags beat the file. Exits after printing the help or the version."""
-    given = list(_parse(arguments))
+    """Exits after printing the help or the version."""
+    stated = settings_from(read_options(_IMPORT, arguments))
+    if not stated.lightning.server_mode:
+        return complete(stated)
+    if not stated.lightning.status_addr:
+        raise UsageError("Server mode needs an address.", fix="Pass -status-addr 127.0.0.1:8289.")
+    return with_absolute_paths(stated)
+
+
+def read_options(command: Command, arguments: Sequence[str]) -> Document:
+    """The flags' values, by their keys."""
+    given = list(_parse(command, arguments))
     options: Document = dict(given)
     if rules := [value for key, value in given if key == "mydumper.filter"]:
         options["mydumper.filter"] = rules
-    document = _read_file(Path(options.pop("config"))) if "config" in options else {}
-    stated = build_settings(overlay(document, nest(options)))
+    return options
+
+
+def settings_from(options: Document) -> Settings:
+    """Flags beat the file."""
+    document = _read_file(Path(options["config"])) if "config" in options else {}
+    return build_settings(overlay(document, nest({k: v for k, v in options.items() if k != "config"})))
+
+
+def complete(stated: Settings) -> Settings:
+    """Settings that are ready to run."""
     if not stated.mydumper.data_source_dir:
-        fix = "Pass -d FOLDER, or -config FILE with mydumper.data-source-dir. -h lists the flags."
+        fix = "Pass -d FOLDER, or state mydumper.data-source-dir. -h lists the flags."
         raise UsageError("There is no source to import.", fix=fix)
-    return _with_absolute_paths(stated.document())
+    return with_absolute_paths(stated)
 
 
-def _parse(arguments: Sequence[str]) -> Iterator[tuple[str, str | bool]]:
+def _parse(command: Command, arguments: Sequence[str]) -> Iterator[tuple[str, str | bool]]:
     """Go's flag syntax. argparse would guess at names, refuse values with a dash, and echo passwords."""
     pending = list(reversed(arguments))
     while pending:
@@ -87,8 +114,8 @@ def _parse(arguments: Sequence[str]) -> Iterator[tuple[str, str | bool]]:
             position = len(arguments) - len(pending)
             raise UsageError(f"Argument {position} belongs to no flag.", fix="Pass the source as -d FOLDER.")
         name, equals, value = word.lstrip("-").partition("=")
-        _exit_if_informative(name)
-        flag = _find(name)
+        _exit_if_informative(command, name)
+        flag = _find(command, name)
         if not equals and pending and (flag.value or pending[-1].lower() in _BOOLEANS):
             value = pending.pop()
         elif not equals and flag.value:
@@ -100,25 +127,23 @@ def _parse(arguments: Sequence[str]) -> Iterator[tuple[str, str | bool]]:
         yield flag.key, value if flag.value else _BOOLEANS[value.lower()]
 
 
-def _find(name: str) -> Flag:
-    if name in _UNBUILT:
-        fix = "To submit jobs over HTTP, run `lightning-web serve`."
-        raise UnsupportedError("This flag is not supported yet.", at=f"-{name}", fix=fix)
-    known = {flag.name: flag for flag in FLAGS}
+def _find(command: Command, name: str) -> Flag:
+    known = {flag.name: flag for flag in command.flags}
     if name not in known:
         fix = "".join(f"Did you mean -{close}?" for close in get_close_matches(name, known, n=1))
         raise UsageError("There is no such flag.", at=f"-{name}", fix=fix or "-h lists the flags.")
     return known[name]
 
 
-def _exit_if_informative(name: str) -> None:
+def _exit_if_informative(command: Command, name: str) -> None:
     if name in ("h", "help"):
-        print(_USAGE, *(f"  -{f'{flag.name} {flag.value}':24}{flag.help}" for flag in FLAGS), sep="\n")
+        lines = (f"  -{f'{flag.name} {flag.value}':32}{flag.help}" for flag in command.flags)
+        print(f"usage: {command.name} {command.usage}", *lines, sep="\n")
         raise SystemExit
     if name in ("V", "version"):
         from importlib.metadata import version
 
-        print("lightning-import", version("lightning-web"))
+        print(command.name, version("lightning-web"))
         raise SystemExit
 
 
@@ -132,7 +157,8 @@ def _read_file(path: Path) -> Document:
         raise UsageError(error.problem, at=str(path), fix=error.fix) from None
 
 
-def _with_absolute_paths(document: Document) -> Settings:
+def with_absolute_paths(settings: Settings) -> Settings:
+    document = settings.document()
     stated = flatten(document)
     paths = {key: stated[key] for key in _PATHS if stated.get(key) and "://" not in stated[key]}
     absolute = {key: str(Path(os.path.expanduser(path)).absolute()) for key, path in paths.items()}  # noqa: PTH111

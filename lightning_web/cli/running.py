@@ -1,79 +1,102 @@
-"""The part of `lightning-import` that needs Django to be set up."""
+"""One import by the command, from its settings to its last line of output."""
 
 import gc
-import logging
-import signal
-import time
-from types import FrameType
+from functools import cache
 
 from django import db
-from django.conf import settings as django_settings
 
 from importer.config import Settings
 from importer.errors import ImporterError
+from importer.steps.events import listening
+from lightning_web.cli.controls import Controls
 from lightning_web.cli.display import Reporter, show_receipts
-from lightning_web.cli.log_file import open_log
-from lightning_web.cli.terminal import complain, say, warn
+from lightning_web.cli.terminal import explain, say, warn
+from lightning_web.jobs import lifecycle
 from lightning_web.jobs.foreground import Foreground
 from lightning_web.jobs.models import ImportJob, JobState
-from lightning_web.jobs.scheduler.core import load_core
+from lightning_web.jobs.scheduler.core import Core, load_core
 from lightning_web.jobs.timeline import table_statuses
-from lightning_web.logs import fields
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-
-logger = logging.getLogger(__name__)
 
 
-def run_job(settings: Settings) -> int:
-    """Returns the exit code."""
-    if log_file := open_log(settings, django_settings.HOME):
-        say(f"The log is written to {log_file}")
-    foreground = Foreground(settings, load_core(say))
+@cache
+def command_core() -> Core:
+    core = load_core(say)
     gc.freeze()
     gc.enable()
-    began_s = time.monotonic()
-    logger.info("the whole procedure start")
-    with foreground.open_job() as job:
-        received = _interrupt_on_signals(foreground)
-        reporter = Reporter(job)
+    return core
+
+
+class Run:
+    def __init__(self, settings: Settings, controls: Controls) -> None:
+        self.settings = settings
+        self.job_id = 0
+        self.has_ended = False
+        self.error = ""  # Why it did not succeed.
+        self.was_stopped = False  # By a signal or over HTTP.
+        self._controls = controls
+
+    def execute(self) -> None:
+        core = command_core()
+        from lightning_web.compat.narration import Narrator  # It imports kernels, which now are compiled.
+
+        narrator = Narrator()
         try:
-            with reporter.watching() as watch:
-                foreground.run(job, watch)
-        except db.Error as error:
-            fix = "Check the space in LIGHTNING_WEB_HOME, then run the same command again to resume."
-            raise ImporterError(f"The job's progress cannot be recorded: {error}.", fix=fix) from None
-    took = fields(takeTime=f"{time.monotonic() - began_s:.3f}s")
-    logger.info("the whole procedure %s", "completed" if job.has_succeeded else "failed", extra=took)
-    reporter.show_events(job)
-    show_receipts(job)
-    if job.has_succeeded:
-        say(job.summary)
-        return 0
-    _explain(job)
-    return 128 + received[0] if received and job.state == JobState.PAUSED else 1
+            with listening(narrator):
+                self.error = self._import(core)
+        except Exception as error:
+            self.error = explain(error)
+        narrator.finish(self.error)
+        if self.error and not self.was_stopped:
+            self._controls.is_paused = True  # The next task may build on this one, and would hide its error.
+        self.has_ended = True
+
+    def _import(self, core: Core) -> str:
+        foreground = Foreground(self.settings, core)
+        with foreground.open_job() as job:
+            self.job_id = job.pk
+            reporter = Reporter(job)
+            try:
+                while self._run_until_paused(foreground, job, reporter):
+                    lifecycle.resume(job.pk, "Resumed over HTTP.")
+                    job.refresh_from_db()
+                    foreground = Foreground(self.settings, core)
+            except db.Error as error:
+                fix = "Check the space in LIGHTNING_WEB_HOME, then run the same command again to resume."
+                raise ImporterError(f"The job's progress cannot be recorded: {error}.", fix=fix) from None
+        reporter.show_events(job)
+        show_receipts(job)
+        if job.has_succeeded:
+            say(job.summary)
+            return ""
+        _warn_of_half_ingested(job)
+        if job.state != JobState.PAUSED:
+            return str(job.failure or job.summary)
+        self.was_stopped = self._controls.must_stop
+        return f"{job.summary} Run the same import again to resume."
+
+    def _run_until_paused(self, foreground: Foreground, job: ImportJob, reporter: Reporter) -> bool:
+        """True if PUT /pause stopped the job and PUT /resume has come since."""
+        controls, was_paused = self._controls, False
+        controls.interrupt = foreground.interrupt
+        controls.catch_signals()
+
+        def watch(job: ImportJob) -> None:
+            nonlocal was_paused
+            show(job)
+            was_paused = controls.is_paused
+            if was_paused or controls.must_stop:
+                foreground.interrupt()
+
+        with reporter.watching() as show:
+            foreground.run(job, watch)
+        if not was_paused or job.state != JobState.PAUSED:
+            return False
+        reporter.show_events(job)
+        controls.wait_until(lambda: not controls.is_paused)
+        return not controls.must_stop
 
 
-def _interrupt_on_signals(foreground: Foreground) -> list[int]:
-    received = []
-
-    def handle(number: int, _: FrameType | None) -> None:
-        received.append(number)
-        foreground.interrupt()
-
-    for number in STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respect nohup.
-            signal.signal(number, handle)
-    return received
-
-
-def _explain(job: ImportJob) -> None:
-    if job.failure:
-        complain(str(job.failure))
-    elif job.state == JobState.PAUSED:
-        complain(f"{job.summary} Run the same command again to resume.")
-    else:
-        complain(job.summary)
+def _warn_of_half_ingested(job: ImportJob) -> None:
     for status in table_statuses(job, job.tables.filter(settled_at=None)):
         if status.is_half_ingested:
             warn(f"{status.table.name} is half ingested. Do not use it until the import has finished.")

@@ -8,13 +8,13 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from urllib.parse import urlsplit
 
 from django import db
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management.base import CommandError
 
+from lightning_web.cli.sockets import listen, url_of
 from lightning_web.cli.terminal import say
 from lightning_web.jobs.scheduler import recovery
 from lightning_web.jobs.scheduler.worker import worker_name
@@ -63,8 +63,7 @@ class Child:
 
 def serve(bind: str) -> None:
     with _listen(bind) as listener:
-        host, port = listener.getsockname()[:2]
-        _allow_hosts(bind, host)
+        _allow_hosts(bind, listener.getsockname()[0])
         stops: list[int] = []
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respect nohup.
@@ -74,7 +73,7 @@ def serve(bind: str) -> None:
             Child("worker", ["worker"]),
         ]
         try:
-            say(f"Lightning Web is at http://{f'[{host}]' if ':' in host else host}:{port}/")
+            say(f"Lightning Web is at {url_of(listener)}")
             if not User.objects.exists():
                 say("There are no users yet. Create one with `lightning-web createsuperuser`.")
             while not stops:
@@ -89,13 +88,7 @@ def serve(bind: str) -> None:
 
 def _listen(bind: str) -> socket.socket:
     try:
-        address = urlsplit(f"//:{bind}" if bind.isdigit() else f"//{bind}")
-        if address.port is None:
-            raise ValueError("write HOST:PORT")
-        host = address.hostname or "127.0.0.1"
-        return socket.create_server(
-            (host, address.port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        return listen(bind, default_host="127.0.0.1")
     except (OSError, ValueError) as error:
         raise CommandError(f"Cannot listen on {bind}: {error}. Choose another address with --bind.") from None
 

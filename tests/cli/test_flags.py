@@ -42,10 +42,9 @@ def test_flags_beat_the_file_and_paths_become_absolute(tmp_path, monkeypatch):
         ("-d /data hunter2", "Argument 3 belongs to no flag."),
         ("-tidb-pasword=hunter2", "Did you mean -tidb-password?"),
         ("-checkpoint-remove all", "-checkpoint-remove: There is no such flag."),
-        ("-server-mode", "-server-mode: This flag is not supported"),
-        ("-status-addr :8289", "-status-addr: This flag is not supported"),
+        ("-server-mode", "Server mode needs an address."),
         ("-check=maybe", "true or false"),
-        ("-d /data -backend importer", "tikv-importer.backend"),
+        ("-d /data -backend tikv", "tikv-importer.backend"),
         ("-config /no/such.toml", "/no/such.toml: The settings file cannot be read"),
     ],
 )

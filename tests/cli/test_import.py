@@ -43,7 +43,7 @@ def test_a_bad_value_is_one_harmless_line_and_exit_code_1(commands, command, sou
     done = commands.run(*command, "-redact-info-log", "-log-file", tmp_path / "import.log")
     [line] = done.stderr.splitlines()
     assert done.returncode == 1
-    assert line.startswith(f"Error: {database}.items.csv, line 2")
+    assert line.startswith(f"tidb lightning encountered error: {database}.items.csv, line 2")
     assert "[/bold]" in line
     assert "\x1b" not in line + done.stdout
     assert "private" not in (tmp_path / "import.log").read_text()

@@ -12,7 +12,7 @@ import os, sys
 os.environ["DJANGO_SETTINGS_MODULE"] = "lightning_web.core_settings"
 from lightning_web.cli import importing, flags, startup
 startup.set_up_django()
-from lightning_web.cli import running
+from lightning_web.cli import session
 from django.conf import settings
 print(settings.SECRET_KEY, *sys.modules)
 """
@@ -37,6 +37,7 @@ def test_several_commands_may_start_at_once_on_a_fresh_home(commands):
     assert stat.S_IMODE(commands.home.stat().st_mode) == 0o700
     assert stat.S_IMODE((commands.home / "secret-key").stat().st_mode) == 0o600
     heavy = {"celery", "kombu", "rest_framework", "django.contrib.admin", "django.db.migrations.executor"}
+    heavy |= {"prometheus_client", "http.server", "lightning_web.compat.routes"}
     assert not heavy & set(outputs[0][0].split())
 
 

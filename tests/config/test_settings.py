@@ -161,7 +161,7 @@ def test_older_conflict_keys_become_the_strategy():
         ("[[tidb]]\npassword = 'hunter2'", "single brackets"),
         ("tidb.password = 1234", "text, in quotes"),
         ("tidb.port = 70000\ncron.switch-mode = 'soon'", r"tidb\.port: .*65535.* Also cron\.switch-mode"),
-        ("tikv-importer.backend = 'importer'", "'tidb' or 'local'"),
+        ("tikv-importer.backend = 'tikv'", "'tidb' or 'local'"),
         ("mydumper.batch-size = 'big'", "96KiB"),
         (f"mydumper.batch-size = '{'9' * 400}'", "96KiB"),
         ("mydumper.target-table = 'orders'", "Name the database"),
@@ -183,6 +183,13 @@ def test_what_is_not_built_is_refused_by_name(key):
     value = {"conflict.strategy": "'replace'"}.get(key, "'1'")
     with pytest.raises(UnsupportedError, match=f"^{key}: "):
         load(f"{key} = {value}")
+
+
+def test_the_backend_of_lightnings_sample_file_is_logical_mode_with_a_remark():
+    settings = load("tikv-importer.backend = 'importer'")
+    [remark] = settings.remarks()
+    assert settings.tikv_importer.backend == "tidb"
+    assert 'backend = "importer" is read as "tidb"' in remark
 
 
 def test_each_stated_key_without_effect_gets_a_remark():

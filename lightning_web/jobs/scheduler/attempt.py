@@ -1,6 +1,6 @@
 """The `Context` that the importer's steps are given."""
 
-import logging
+import json
 import time
 import uuid
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, cast
 
-from django.db.models import F
 from django.utils import timezone
 
 from importer.config import Settings
@@ -20,12 +19,10 @@ from importer.target.table import TableName
 from lightning_web.jobs import lifecycle, losses
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ImportJob, JobState, TableImport
+from lightning_web.jobs.scheduler import sql
 from lightning_web.jobs.scheduler.core import AnyStep, Core
 from lightning_web.jobs.scheduler.ledger import BATCH_ROWS, LEASE, Call, Lease, Ledger, open_ledger
 from lightning_web.jobs.scheduler.results import Question, ResultCache
-from lightning_web.logs import fields
-
-logger = logging.getLogger(__name__)
 
 
 class Attempt:
@@ -110,17 +107,19 @@ class Attempt:
             self._update_job(checks=[vars(each) | text for each, text in zip(findings, texts, strict=True)])
 
     def settle(self, table: int, receipt: Receipt) -> None:
-        row = TableImport.objects.filter(job=self.job, position=table)
-        values = receipt.model_dump(mode="json") | {"done_bytes": F("source_bytes")}
+        values = receipt.model_dump(mode="json")
+        values |= {
+            name: json.dumps(values[name]) for name in ("next_id", "adjustments") if values[name] is not None
+        }
+        update = f"UPDATE jobs_tableimport SET {', '.join(f'{name} = %s' for name in values)}"
+        row = "WHERE job_id = %s AND position = %s"
         with self._holding():
-            name = row.values_list("database", "table").get()
-            if row.filter(settled_at=None).update(settled_at=timezone.now(), **values):
-                self._update_job(tables_done=F("tables_done") + 1)
-            else:
-                row.update(**values)
-        logger.info(
-            "restore table completed", extra=fields(table=TableName(*name).sql, rows=receipt.rows_imported)
-        )
+            sql.change(f"{update}, done_bytes = source_bytes {row}", *values.values(), self.job.pk, table)
+            first_time = f"UPDATE jobs_tableimport SET settled_at = %s {row} AND settled_at IS NULL"
+            if sql.change(first_time, timezone.now(), self.job.pk, table):
+                sql.change(
+                    "UPDATE jobs_importjob SET tables_done = tables_done + 1 WHERE id = %s", self.job.pk
+                )
 
     def count_conflicts(self, table: int, count: int) -> int:
         with self._holding():

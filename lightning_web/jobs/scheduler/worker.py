@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from importer.errors import ImporterError
 from importer.scratch import remove_scratch_path
+from importer.steps.events import run_step
 from importer.steps.step import Interrupted, NotYet
 from lightning_web.jobs import lifecycle
 from lightning_web.jobs.failure import CRASH, Failure
@@ -199,7 +200,7 @@ class Worker:
         try:
             step = self.core.step_kind(lease.kind).model_validate_json(lease.arguments)
             logger.debug("step start", extra=fields(job=attempt.job.pk, step=step.identity))
-            result = step.run(attempt).model_dump_json()
+            result = run_step(step, attempt).model_dump_json()
             return lambda ledger: ledger.finish(lease, result)
         except Interrupted:
             pass
