@@ -44,7 +44,7 @@ def by_command(home, target, source, settings):
     document = settings | {
         "tidb": target,
         "mydumper": mydumper,
-        "lightning": {"file": str(home / "import.log")},
+        "lightning": settings.get("lightning", {}) | {"file": str(home / "import.log")},
     }
     (home / "job.toml").write_text(dump_toml(document))
     with (home / "output").open("w") as output:

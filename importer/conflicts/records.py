@@ -15,7 +15,7 @@ class RowImage(NamedTuple):
 
 class Conflict(NamedTuple):
     number: int  # Tells it from the table's other conflicts, in every run of a step.
-    index: str
+    index_name: str
     key: Values
     lost: RowImage
     kept: RowImage  # The row that it lost to, which under `replace` may lose to a later one in turn.

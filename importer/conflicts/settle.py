@@ -36,9 +36,7 @@ def gather_claims(windows: Iterable[PairBuffer], path: Path) -> Claims:
     pieces, groups = [np.empty((0, 3), np.int64)], 0
     for pairs in windows:
         out = np.empty((pairs.count, 3), np.int64)
-        count, groups = find_claims(
-            pairs.arena.data, pairs.keys, pairs.origins, groups, out
-        )
+        count, groups = find_claims(pairs.arena.data, pairs.keys, pairs.origins, groups, out)
         pieces.append(out[:count].copy())
     return Claims(file=write_grid(path, 3, [_by_origin(pieces)]), groups=groups)
 

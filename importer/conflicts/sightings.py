@@ -93,13 +93,11 @@ def read_cells(rows: Rows, chosen: Sequence[int] | Words) -> list[Cells]:
 def printable_values(table: Table, cells: Cells) -> Values:
     """Cells as text that any database can hold. Bytes that are no such text are shown in hex."""
     return {
-        column.name: printable(cell)
+        column.name: cell if cell is None or (cell.isascii() and "\0" not in cell) else _printable(cell)
         for column, cell in zip(table.columns, cells, strict=False)
         if not isinstance(cell, bool)
     }
 
 
-def printable(cell: str | None) -> str | None:
-    if cell is None or cell.isprintable() or not _UNSTORABLE.search(cell):
-        return cell
-    return "0x" + as_bytes(cell).hex()
+def _printable(cell: str) -> str:
+    return "0x" + as_bytes(cell).hex() if _UNSTORABLE.search(cell) else cell

@@ -1,13 +1,15 @@
 """A row in its source's format, so that it can be repaired and imported again."""
 
 import json
+from functools import lru_cache
 
 from importer.config import Settings
 from importer.conflicts.records import SourceText
 from importer.conflicts.sightings import as_bytes, as_cell
 from importer.formats.batch import Batch, Chunk
+from importer.formats.csv.tokenizer import Layout
 from importer.kernels.spans import BYTES, DEFAULT, NULL, NUMBER
-from importer.target.table import Table, quote_name
+from importer.target.table import Family, Table, quote_name
 
 _Cell = tuple[int, bytes]  # A kind, and the text.
 
@@ -15,13 +17,8 @@ _Cell = tuple[int, bytes]  # A kind, and the text.
 def source_text(settings: Settings, table: Table, chunk: Chunk, batch: Batch, row: int) -> SourceText:
     """A CSV row is copied. Others are written anew from their values, under the columns' names."""
     if batch.extents is not None:
-        from importer.formats.csv.tokenizer import Layout
-
-        layout = Layout.model_validate_json(chunk.state)
-        text = batch.arena.read(int(batch.extents[row]))
-        if not text.endswith(line_end := layout.terminator.encode() or b"\n"):
-            text += line_end
-        return SourceText("csv", layout.heading.encode(), text)
+        (heading, line_end), text = _csv_frame(chunk.state), batch.arena.read(int(batch.extents[row]))
+        return SourceText("csv", heading, text if text.endswith(line_end) else text + line_end)
     cells = {
         column.name: _cell(batch, field, row)
         for column, field in zip(table.columns, batch.columns.fields, strict=False)
@@ -30,15 +27,35 @@ def source_text(settings: Settings, table: Table, chunk: Chunk, batch: Batch, ro
     if chunk.file.format == "sql":
         return _as_sql(table, batch, cells)
     if chunk.file.format == "jsonl":
-        members = {name: None if kind == NULL else as_cell(text) for name, (kind, text) in cells.items()}
-        return SourceText("jsonl", b"", as_bytes(json.dumps(members, ensure_ascii=False)) + b"\n")
+        return _as_json(table, cells)
     heading = _csv_line(settings, [(0, name.encode()) for name in cells])
     return SourceText("csv", heading, _csv_line(settings, list(cells.values())))
+
+
+@lru_cache(16)
+def _csv_frame(state: str) -> tuple[bytes, bytes]:
+    layout = Layout.model_validate_json(state)
+    return layout.heading.encode(), layout.terminator.encode() or b"\n"
 
 
 def _cell(batch: Batch, field: int, row: int) -> _Cell:
     kind = int(batch.kinds[field, row])
     return kind, b"" if kind == NULL else batch.arena.read(int(batch.spans[field, row]))
+
+
+def _as_json(table: Table, cells: dict[str, _Cell]) -> SourceText:
+    documents = {column.name for column in table.columns if column.type.family == Family.JSON}
+
+    def string(text: str) -> bytes:
+        return as_bytes(json.dumps(text, ensure_ascii=False))
+
+    def value(name: str, kind: int, text: bytes) -> bytes:
+        if kind == NULL:
+            return b"null"
+        return text if kind == NUMBER or name in documents else string(as_cell(text))
+
+    members = (b"%b:%b" % (string(name), value(name, *cell)) for name, cell in cells.items())
+    return SourceText("jsonl", b"", b"{%b}\n" % b",".join(members))
 
 
 def _as_sql(table: Table, batch: Batch, cells: dict[str, _Cell]) -> SourceText:

@@ -1,7 +1,7 @@
 """Conflicts and bad rows on the target, in the tables where Lightning's users look for them.
 
-A record's id is a negative hash of what it is about, so that writing it twice leaves one, and Lightning's own
-counter goes on undisturbed. `offset` holds the line.
+A record's id follows from its job, table and row, so that writing it twice leaves one. It is negative, so
+that Lightning's own counter goes on undisturbed. `offset` holds the line.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ from hashlib import blake2b
 
 from pymysql.constants import ER
 
-from importer.conflicts.records import Conflict, Reject, RowImage, Values
+from importer.conflicts.records import Conflict, Reject, Values
+from importer.errors import Place
 from importer.target.session import Session, SqlError
 from importer.target.table import TableName, quote_name
 
@@ -20,6 +21,7 @@ STATEMENT_BYTES = 2**19
 
 REJECTS, CONFLICTS = "type_error_v2", "conflict_records_v2"
 
+_COLUMNS = "task_id, table_name, path, `offset`, error, row_data"
 _COMMON = """id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY, task_id BIGINT NOT NULL,
     create_time DATETIME(6) NOT NULL DEFAULT NOW(6), table_name VARCHAR(261) NOT NULL,
     path VARCHAR(2048) NOT NULL, `offset` BIGINT NOT NULL, error TEXT NOT NULL"""
@@ -37,35 +39,39 @@ _LIGHTNINGS = """SELECT 0, task_id, create_time, table_name, index_name, key_dat
 
 class TaskInfo:
     def __init__(self, session: Session, job_key: str, task_id: int, table: TableName) -> None:
-        self._session, self._job_key, self._task_id, self._table = session, job_key, task_id, table
+        self._session, self._table = session, table
         self._database = quote_name(session.settings.lightning.task_info_schema_name)
+        self._first_id = int.from_bytes(blake2b(f"{job_key} {table.sql}".encode(), digest_size=8).digest())
+        self._owner = f"{task_id},{_text(table.sql)}"
 
     def write_rejects(self, rejects: Sequence[Reject]) -> None:
-        records = [
-            (*self._head(each.origin, RowImage(each.at, {})), _cut(_reason(each)), _row_data(each))
-            for each in rejects
-        ]
+        records = [self._record(each.origin, each.at, _reason(each), _row_data(each), "") for each in rejects]
         self.prepare(REJECTS)
-        self._insert(REJECTS, "row_data", records)
+        self._insert(REJECTS, _COLUMNS, records)
 
     def write_conflicts(self, conflicts: Sequence[Conflict]) -> None:
         records = [
-            (*self._head(each.number, each.lost), _cut(_describe(each)), 0, _tuple(each.lost.values))
+            self._record(each.number, each.lost.at, _describe(each), _tuple(each.lost.values), ",0")
             for each in conflicts
         ]
-        for name in self.prepare(CONFLICTS):
-            self._insert(name, "row_id, row_data", records)
+        has_older_table = self.prepare(CONFLICTS)
+        self._insert(CONFLICTS, f"{_COLUMNS}, row_id", records)
+        if has_older_table:
+            self._copy_to_older_table([self._id(each.number) for each in conflicts])
 
-    def _head(self, number: int, row: RowImage) -> tuple[object, ...]:
-        digest = blake2b(f"{self._job_key} {self._table.sql} {number}".encode(), digest_size=8).digest()
-        path, line = (row.at.file[-MAX_PATH_CHARACTERS:], row.at.line or 0) if row.at else ("", 0)
-        return -1 - (int.from_bytes(digest) >> 1), self._task_id, self._table.sql, path, line
+    def _id(self, number: int) -> int:
+        return (self._first_id + number) % 2**63 - 2**63
 
-    def prepare(self, table: str) -> list[str]:
-        """Create what is missing. Returns the tables to write to."""
+    def _record(self, number: int, at: Place | None, error: str, row_data: str, rest: str) -> str:
+        place = f"{_text(at.file[-MAX_PATH_CHARACTERS:])},{at.line or 0}" if at else "'',0"
+        return f"({self._id(number)},{self._owner},{place},{_text(error)},{_text(row_data)}{rest})"
+
+    def prepare(self, table: str) -> bool:
+        """Create what is missing. True if an older Lightning has left a table in place of our view."""
         session, database = self._session, self._database
         query = "SELECT TABLE_NAME, TABLE_TYPE FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s"
-        present = dict(session.query(query, session.settings.lightning.task_info_schema_name))
+        found = session.query(query, session.settings.lightning.task_info_schema_name)
+        present = {str(name): str(kind) for name, kind in found}
         if table not in present:
             if not present:
                 session.execute(f"CREATE DATABASE IF NOT EXISTS {database}")
@@ -73,14 +79,13 @@ class TaskInfo:
                 f"CREATE TABLE IF NOT EXISTS {database}.{table} ({_TABLES[table]}) CHARSET utf8mb4"
             )
         if table != CONFLICTS:
-            return [table]
+            return False
         if "conflict_records" not in present:
             self._create_view("conflict_records", f"SELECT * FROM {database}.{table}")
         if "conflict_view" not in present or not self._view_shows(table):
             sides = [_OURS, _LIGHTNINGS] if "conflict_error_v4" in present else [_OURS]
             self._create_view("conflict_view", " UNION ALL ".join(side.format(database) for side in sides))
-        # An older Lightning leaves a table under the name that is otherwise a view.
-        return [table, "conflict_records"] if present.get("conflict_records") == "BASE TABLE" else [table]
+        return present.get("conflict_records") == "BASE TABLE"
 
     def _view_shows(self, table: str) -> bool:
         with suppress(SqlError):
@@ -94,28 +99,23 @@ class TaskInfo:
             if error.code not in (ER.TABLE_EXISTS_ERROR, ER.TABLEACCESS_DENIED_ERROR):
                 raise
 
-    def _insert(self, table: str, last_columns: str, records: list[tuple[object, ...]]) -> None:
-        columns = f"task_id, table_name, path, `offset`, error, {last_columns}"
-        if table == "conflict_records":
-            self._insert_without_ids(table, columns, records)
-            return
-        head, portion, size = f"INSERT IGNORE INTO {self._database}.{table} (id, {columns}) VALUES ", [], 0
-        for number, record in enumerate(records, 1):
-            portion.append(record)
-            size += sum(4 * len(value) for value in record if isinstance(value, str))
-            if size > STATEMENT_BYTES or number == len(records):
-                self._session.execute(head + ",".join(["%s"] * len(portion)), *portion)
-                portion, size = [], 0
+    def _insert(self, table: str, columns: str, records: list[str]) -> None:
+        head, first, size = f"INSERT IGNORE INTO {self._database}.{table} (id, {columns}) VALUES ", 0, 0
+        for end, record in enumerate(records, 1):
+            size += len(record)
+            if size > STATEMENT_BYTES or end == len(records):
+                self._session.execute(head + ",".join(records[first:end]))
+                first, size = end, 0
 
-    def _insert_without_ids(self, table: str, columns: str, records: list[tuple[object, ...]]) -> None:
-        """Copies the records that the older table lacks."""
-        same = " AND ".join(f"old.{name} = BINARY new.{name}" for name in ("path", "error", "row_data"))
+    def _copy_to_older_table(self, ids: list[int]) -> None:
+        """It has no ids, so a record is known by what it says."""
+        older, columns = f"{self._database}.conflict_records", f"{_COLUMNS}, row_id"
+        same = " AND ".join(f"old.{name} = BINARY ours.{name}" for name in ("path", "error", "row_data"))
         self._session.execute(
-            f"INSERT INTO {self._database}.{table} ({columns}) SELECT {columns} "
-            f"FROM {self._database}.{table}_v2 AS new WHERE id IN %s AND NOT EXISTS (SELECT 1 FROM "
-            f"{self._database}.{table} AS old WHERE old.task_id = new.task_id AND "
-            f"old.table_name = %s AND old.`offset` = new.`offset` AND {same})",
-            [record[0] for record in records],
+            f"INSERT INTO {older} ({columns}) SELECT {columns} FROM {self._database}.{CONFLICTS} AS ours "
+            f"WHERE id IN %s AND NOT EXISTS (SELECT 1 FROM {older} AS old WHERE old.task_id = ours.task_id "
+            f"AND old.table_name = %s AND old.`offset` = ours.`offset` AND {same})",
+            ids,
             self._table.sql,
         )
 
@@ -125,22 +125,23 @@ def _reason(reject: Reject) -> str:
 
 
 def _row_data(reject: Reject) -> str:
-    return _tuple(reject.values) if reject.values else _cut(reject.text.row.decode(errors="replace"))
+    return _tuple(reject.values) if reject.values else reject.text.row.decode(errors="replace")
 
 
 def _describe(conflict: Conflict) -> str:
     winner = conflict.kept.at or "a row of the table"
-    entry = f"Duplicate entry {_tuple(conflict.key)} for key '{conflict.index}'"
+    entry = f"Duplicate entry {_tuple(conflict.key)} for key '{conflict.index_name}'"
     return f"{entry}: lost to {winner}: {_tuple(conflict.kept.values)}"
 
 
 def _tuple(values: Values) -> str:
-    literals = (
+    literals = [
         "NULL" if value is None else "'" + value.replace("\\", "\\\\").replace("'", "''") + "'"
         for value in values.values()
-    )
-    return _cut(f"({','.join(literals)})")
+    ]
+    return f"({','.join(literals)})"
 
 
-def _cut(text: str) -> str:
-    return text[:MAX_TEXT_CHARACTERS]
+def _text(text: str) -> str:
+    """A literal that needs no escapes."""
+    return f"x'{text[:MAX_TEXT_CHARACTERS].encode(errors='replace').hex()}'"

@@ -80,6 +80,8 @@ class TypedRows:
         """Give up a row of the latest batch, or raise its error. `record_rejects` must follow."""
         ordinal = int(self.rows.ordinals[row])
         if not self._bad_rows:
+            if self._work.context.settings.lightning.max_error:
+                error.fix = "Cancel the job and start afresh: its conflicts were settled with max-error = 0."
             raise error
         if self._losers and self._losers.has_beaten_another(self._origin + ordinal):
             error.problem += " It cannot be left out, as another row has lost a conflict to it."

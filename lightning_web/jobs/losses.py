@@ -33,7 +33,7 @@ def count_conflicts(table: TableImport, count: int) -> int:
 def store_conflicts(table: TableImport, conflicts: Sequence[Conflict]) -> None:
     names = "index_name key lost_file lost_line lost_values kept_file kept_line kept_values reviewed"
     rows = [
-        (each.number, each.index, json.dumps(each.key), *_side(each.lost), *_side(each.kept), False)
+        (each.number, each.index_name, json.dumps(each.key), *_side(each.lost), *_side(each.kept), False)
         for each in conflicts
     ]
     _insert_new(ConflictRecord, table, names, rows)
@@ -105,7 +105,10 @@ def _total(table: TableImport, field: str) -> int:
 
 
 def _insert_new(
-    model: type[models.Model], table: TableImport, names: str, rows: Sequence[tuple[object, ...]]
+    model: type[models.Model],
+    table: TableImport,
+    names: str,
+    rows: Sequence[tuple[int | str | bytes | None, ...]],
 ) -> int:
     """Rows that start with their number. Returns how many were new. The ORM would take five times as long."""
     ops, columns = connection.ops, ["table_id", "number", *names.split()]

@@ -6,6 +6,8 @@ import pytest
 
 from importer.errors import DuplicateKeyError
 from importer.physical.engine import merge
+from importer.steps.conflicts import reporting
+from tests.logical.support import relay
 
 TWO_KEYS = """(id INT PRIMARY KEY, name VARCHAR(20) COLLATE utf8mb4_general_ci, note INT,
     UNIQUE KEY by_name (name))"""
@@ -126,7 +128,7 @@ def test_a_key_that_only_the_server_can_compute_loads_in_order(bench, strategy, 
 
     assert bench.rows("id") == [(number,) for number in kept]
     assert (receipt.mode, receipt.rows_imported, receipt.rows_lost) == ("logical", 2, 2)
-    assert [conflict.index for conflict in bench.report.conflicts.values()] == ["by_b", "by_b"]
+    assert [conflict.index_name for conflict in bench.report.conflicts.values()] == ["by_b", "by_b"]
     assert any("in order on one connection" in message for message in bench.report.messages)
 
 
@@ -152,7 +154,7 @@ def test_a_conflict_is_recorded_with_both_rows_here_and_on_the_target(bench):
     bench.load(TWO_KEYS, csv([(1, "Ann", 1)]), csv([(5, None, 2), (2, "ann", None)]), settings=settings)
 
     [conflict] = bench.report.conflicts.values()
-    assert (conflict.index, conflict.key) == ("by_name", {"name": "Ann"})
+    assert (conflict.index_name, conflict.key) == ("by_name", {"name": "Ann"})
     assert (str(conflict.lost.at), str(conflict.kept.at)) == (
         f"{bench.database}.t.000.csv, line 2",
         f"{bench.database}.t.001.csv, line 3",
@@ -189,3 +191,39 @@ def test_a_duplicate_of_a_row_in_the_table_says_so(bench):
 
     with pytest.raises(DuplicateKeyError, match=r"line 2: .*'1'.*PRIMARY.*in the table before"):
         bench.load(TWO_KEYS, csv([(1, "b", 2)]))
+
+
+@logical_only
+def test_an_upsert_goes_in_batches(bench):
+    fill(bench, TWO_KEYS, [(number, f"n{number}", 0) for number in range(3000)])
+    statements, rows = [], [(number, f"n{number}", 1) for number in range(3000)]
+
+    with relay(bench.server, lambda sql: statements.append(sql) or "pass") as tidb:
+        receipt = bench.load(TWO_KEYS, csv(rows), settings=under("replace") | {"tidb": tidb})
+
+    assert (bench.rows(), receipt.rows_imported, receipt.rows_lost) == (rows, 3000, 0)
+    assert len(statements) < 150
+
+
+def test_under_a_lifted_limit_all_conflicts_count_and_the_first_few_are_recorded(bench, monkeypatch):
+    monkeypatch.setattr(reporting, "FEW_RECORDED", 2)
+
+    source = csv([(1, None, note) for note in range(6)])
+    receipt = bench.load(TWO_KEYS, source, settings=under("replace", threshold="unlimited"))
+
+    assert receipt.rows_lost == 5
+    assert [conflict.lost.at.line for conflict in bench.report.conflicts.values()] == [2, 3]
+
+
+@logical_only
+def test_a_user_without_rights_to_lightnings_tables_still_imports(bench):
+    user = f"u_{bench.database}"
+    bench.server.query(f"CREATE USER {user}; GRANT ALL ON {bench.database}.* TO {user}")
+    try:
+        login = {"tidb": {"user": user, "password": ""}}
+        bench.load(TWO_KEYS, csv([(1, None, 1), (1, None, 2)]), settings=under("ignore") | login)
+    finally:
+        bench.server.query(f"DROP USER {user}")
+
+    assert (bench.rows("note"), len(bench.report.conflicts)) == ([(1,)], 1)
+    assert sum("recorded with the job only" in message for message in bench.report.messages) == 1

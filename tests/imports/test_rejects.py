@@ -1,6 +1,10 @@
 """Bad rows under max-error, in both modes."""
 
+import io
+
+import pyarrow
 import pytest
+from pyarrow import parquet
 
 from importer.errors import BadValueError, DuplicateKeyError
 from tests.imports.test_conflicts import TWO_KEYS, csv, logical_only, under
@@ -109,3 +113,13 @@ def test_a_repaired_reject_loads_as_it_stands(bench, suffix, source):
     bench.load(TWO_KEYS, repaired, suffix=reject.text.format)
 
     assert bench.rows() == [(2, "it's \\", 7)]
+
+
+def test_a_reject_from_parquet_comes_back_as_csv(bench):
+    out = io.BytesIO()
+    parquet.write_table(pyarrow.table({"id": [1, 2], "name": ["a", 'b\\"'], "note": [1, 2**40]}), out)
+
+    bench.load(TWO_KEYS, out.getvalue(), suffix="parquet", settings=allowing(1))
+
+    [reject] = rejects(bench)
+    assert reject.text == ("csv", b'"id","name","note"\n', b'"2","b\\\\""","1099511627776"\n')

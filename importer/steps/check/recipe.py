@@ -55,6 +55,10 @@ class FinishCheck(TableStep[Record]):
         for settled in context.results(Settled, self.table):
             if outcome := settled.outcome:
                 chunks.append(ChunkDone(lost=outcome.verdicts.file.rows - outcome.displaced))
+        if not self.table:
+            context.log(
+                "info", "A check does not try CHECK constraints, expressions, partitions or triggers."
+            )
         fit = sum(chunk.rows - chunk.rejected - chunk.lost for chunk in chunks)
         context.settle(self.table, account_for(work, chunks, fit))
         context.discard(work.folder)

@@ -10,7 +10,7 @@ from importer.conflicts.existing import TIME_ZONE, ExistingRows
 from importer.conflicts.grids import write_grid
 from importer.conflicts.keys import LedgerKeys
 from importer.conflicts.settle import Claims, Verdicts, settle
-from importer.errors import DuplicateKeyError, UnsupportedError
+from importer.errors import DuplicateKeyError, ScratchError, UnsupportedError
 from importer.kernels.jit import WordGrid
 from importer.logical.loader import commit_once
 from importer.logical.markers import ChunkMarkers, Markers
@@ -47,6 +47,8 @@ class SettleConflicts(LedgerStep[Settled]):
         context.discard(work.folder / "keys")
         if _must_load_in_order(work, has_conflicts=any(claims.groups for claims in ranges)):
             return Settled(in_order=True)
+        if work.plan.had_rows and work.plan.mode == "logical":
+            _require_untouched(work)
         folder = work.folder / "verdicts" / context.token
         verdicts = settle(ranges, folder, context.check, replaces=strategy == "replace")
         if not verdicts.file.rows:
@@ -63,6 +65,18 @@ class SettleConflicts(LedgerStep[Settled]):
             displaced=int(np.searchsorted(verdicts.open()[:, 0], 0)),
         )
         return Settled(outcome=outcome)
+
+
+def _require_untouched(work: TableWork) -> None:
+    """If scratch is lost and the table is sifted again, the job's own rows would pass for earlier ones."""
+    with work.connect() as session:
+        if Markers(work.context.job_key, work.plan.marker_database).rows_loaded(session, work.number):
+            raise ScratchError(
+                "The record of its conflicts is gone, and it now holds both its own rows and imported ones.",
+                at=str(work.plan.table.name),
+                fix="Cancel the job and import the same files again, which gives the same table unless rows "
+                "lack their keys or ids.",
+            )
 
 
 def _must_load_in_order(work: TableWork, *, has_conflicts: bool) -> bool:

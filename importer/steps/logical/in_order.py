@@ -36,7 +36,7 @@ class LoadInOrder(ChunkStep[ChunkDone]):
         work = TableWork(context, self.table)
         load = _OrderedLoad(work, self)
         done = load.run()
-        with work.connect() as session:
+        with work.borrow() as session:
             conflicts = load.conflicts(session)
         context.add(*load_in_order(context, self.table, self.position + 1, self.conflicts_before + conflicts))
         return done.model_copy(update={"lost": conflicts * load.loses_source_rows})
@@ -62,8 +62,8 @@ class _OrderedLoad(ChunkLoad):
         super().__init__(work, step)
         # Where a replaced row may have been the table's own, it is not taken off the rows imported.
         self.loses_source_rows = not self._replaces
-        number = work.number if self.loses_source_rows else -1 - work.number
-        self._lost = ChunkMarkers(self._markers, number, f"{step.label} lost")
+        self._lost = ChunkMarkers(self._markers, work.number, f"{step.label} lost")
+        self._given_back = ChunkMarkers(self._markers, work.number, f"{step.label} given back")
         self._replaces, self._is_refereed = False, True
         self._conflicts_before = step.conflicts_before
 
@@ -94,6 +94,8 @@ class _OrderedLoad(ChunkLoad):
             count_conflicts(work, before + len(duplicates), lambda: duplicates[-1])
             record_conflicts(work, records)
             self._lost.mark(session, first_row, -len(duplicates))
+            if not self.loses_source_rows:
+                self._given_back.mark(session, first_row, len(duplicates))
 
     def _describe(self, row: int, error: DuplicateRowError) -> Conflict:
         table, rows = self._work.plan.table, self._typed.rows

@@ -34,7 +34,7 @@ class ChunkLoad:
             )  # A chunk has one time zone and one SQL mode, which its session must have too.
             try:
                 load_chunk(
-                    lambda: work.connect(batch),
+                    lambda: work.borrow(batch),
                     self._markers,
                     work.number,
                     self._step.label,
@@ -49,7 +49,7 @@ class ChunkLoad:
                 raise self._trace(error) or error from None
         done, refused = self._typed.outcome(), 0
         if self._is_refereed:
-            with work.connect() as session:
+            with work.borrow() as session:
                 refused = -self._refused.rows_loaded(session)
         adjustments = *done.adjustments, *self._warnings
         done = done.model_copy(update={"adjustments": adjustments, "rejected": done.rejected + refused})
