@@ -5,12 +5,15 @@ import numpy as np
 from importer.kernels.jit import Bytes, inline, kernel, subroutine
 from importer.kernels.raw import (
     byte_swap,
+    bytes_above,
+    bytes_below,
     is_below,
     load8,
     store8,
     store16,
     store32,
     store64,
+    trailing_zeros,
     wrapping_multiply,
 )
 from importer.kernels.spans import BYTES, TEXT, make_span
@@ -27,6 +30,7 @@ from importer.values.cells import (
     bounds,
     mark_by_kind,
     peek,
+    read_eight,
     read_nine,
     skip_digits,
     trim_spaces,
@@ -88,7 +92,9 @@ def cast_decimals(cells: Cells, to: int, precision: int, scale: int, unsigned: b
         else:
             at, end = bounds(cells.spans[row])
             mark, to = 0, to + 1  # A spare byte, which a short group may spill into.
-            stop = _write_decimal(data, at, end, precision, scale, unsigned, to)
+            stop = _write_short_decimal(data, at, end - at, precision, scale, to)
+            if stop == to:
+                stop = _write_decimal(data, at, end, precision, scale, unsigned, to)
             if stop == to:
                 mark, at, end = respell_number(data, at, end, scale, to)
                 cells.spans[row], to = make_span(at, end - at), end + 1
@@ -99,6 +105,28 @@ def cast_decimals(cells: Cells, to: int, precision: int, scale: int, unsigned: b
         cells.marks[row] = mark
         marks |= mark
     return marks, to
+
+
+@inline
+def _write_short_decimal(data: Bytes, at: int, size: int, precision: int, scale: int, to: int) -> int:
+    """`_write_decimal` for a price or the like: no sign, and at most eight digits on either side."""
+    places = precision - scale
+    if not (0 < size <= 17 and scale <= 8 and places <= 27):
+        return to
+    others = (bytes_below(data, at, ZERO) | bytes_above(data, at, ZERO + 9)) & (1 << size) - 1
+    whole = trailing_zeros(others | 1 << size)
+    count = max(size - whole - 1, 0)
+    if others & others - 1 or not 0 < whole <= min(places, 8) or count > scale:
+        return to
+    if others and (count == 0 or load8(data, at + whole) != POINT):
+        return to
+    point, width = to + 2 + int(_DIGIT_BYTES[places]), int(_DIGIT_BYTES[scale])
+    decimals = read_eight(data, at + whole + 1, count) * int(POWERS_OF_TEN[scale - count])
+    store64(data, to + 2, 0)
+    store64(data, point - 4, byte_swap(read_eight(data, at, whole) << 32 | decimals << 32 - 8 * width))
+    store16(data, to, scale << 8 | precision)
+    store8(data, to + 2, load8(data, to + 2) ^ 0x80)
+    return point + width
 
 
 @inline
