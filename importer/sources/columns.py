@@ -1,5 +1,6 @@
 """Matches a source's fields with a table's columns."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -68,8 +69,15 @@ class _Mapper:
         self._skipped = {_fold(name) for name in (*ignored, *self._rule.skip)}
 
     def knows(self, name: str) -> bool:
-        key = _fold(name)
+        key = self._key(name)
         return key in self._positions or key in self._renamed or key in self._skipped or key == ROW_ID
+
+    def _key(self, name: str) -> str:
+        """`Shipped At` means shipped_at, unless it means something as it is."""
+        key = _fold(name)
+        joined = re.sub(r"[\s-]+", "_", key)
+        is_taken = key in self._positions or key in self._renamed or key in self._skipped
+        return joined if joined in self._positions and not is_taken else key
 
     def map(self, file: DataFile, fields: tuple[str, ...] | int, at: Place, *, strict: bool) -> ColumnMap:
         constants = self._constants(file, () if isinstance(fields, int) else fields)
@@ -161,7 +169,7 @@ class _Mapper:
         )
 
     def _target_by_name(self, name: str, at: Place) -> int | str | None:
-        key = _fold(name)
+        key = self._key(name)
         if key in self._skipped:
             return None
         if key in self._renamed:

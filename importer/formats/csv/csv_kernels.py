@@ -32,6 +32,7 @@ class Syntax(NamedTuple):
     escaped_null: bool  # The escape and N, as a whole field, is NULL.
     quoted_null: bool
     doubts_escapes: bool  # Refuse escapes that no MySQL-style writer produces.
+    skips_space: bool  # A space after the separator belongs to it.
     trims: bool  # Empty fields may follow the last column.
     keeps_empty_rows: bool
     keeps_misfits: bool  # Rows with a wrong number of fields are taken too.
@@ -66,6 +67,8 @@ def split_rows(
             return NEEDS_ROOM, rows, empty_rows, taken, line, used, 0, taken
         at, field, filled, after = taken, 0, 0, _SEPARATOR
         while after == _SEPARATOR:
+            if syntax.skips_space and field and at < size and load8(data, at) == _SPACE:
+                at += 1
             quoted = load8(data, at) == syntax.quote_byte and _matches(data, at, size, syntax.quote)
             if quoted:
                 start = at + len(syntax.quote)

@@ -93,6 +93,8 @@ class _Sniffer:
             layout, offset = self._by_name()
         if layout.separator != self.separator:
             self.remarks.append(f"Its fields are separated by {layout.separator!r}.")
+        if layout.skips_space:
+            self.remarks.append("A space after a separator is taken as part of it.")
         if self.table and layout.fields:
             columns = self._map(self.table, layout.names or layout.fields, self.start)
             empty_is_null = "" in self.csv.null and not self.csv.not_null
@@ -114,7 +116,7 @@ class _Sniffer:
             )
         titles = [start for start in self._line_starts() if start < header.start]
         for start in titles:
-            if title := self._read(header.layout.separator, start, header.start):
+            if title := self._read(header.layout, start, header.start):
                 refuse_rows_above(header.fields, title.fields, self._place(start))
         if titles:
             self.remarks.append(
@@ -153,22 +155,19 @@ class _Sniffer:
 
     def _width(self, row: _Row) -> int:
         """Up to its last value, if the next row is as long. A title is narrower, even if padded."""
-        following = self._read(row.layout.separator, row.end)
+        following = self._read(row.layout, row.end)
         is_typical = row.start == self.start or (following and len(following.fields) == len(row.fields))
         return len(header_names(row.fields)) if is_typical else 0
 
     def _without_spaces(self, row: _Row) -> _Row:
-        """A file typed as `id, name` has the space in its separator."""
-        spaced = len(row.fields) > 1 and all((name or "").startswith(" ") for name in row.fields[1:])
-        if not spaced or "separator" in self.csv.model_fields_set:
-            return row
-        wider = self._read(row.layout.separator + " ", row.start)
-        following = wider and self._read(wider.layout.separator, wider.end)
-        return wider if wider and following and len(following.fields) == len(wider.fields) else row
+        """In a file typed as `id, name`, the space belongs to the separator."""
+        if len(row.fields) > 1 and all((name or "").startswith(" ") for name in row.fields[1:]):
+            return self._read(row.layout.model_copy(update={"skips_space": True}), row.start) or row
+        return row
 
     def _under_unread_header(self) -> tuple[Layout, int]:
         layout = self._by_position(self.start, is_header=True)
-        header = self._read(layout.separator, self.start) or self._first_row(self.start)
+        header = self._read(layout, self.start) or self._first_row(self.start)
         if header.fields and not self._score(header.fields):
             self.remarks.append("Its first line names no column, but is skipped, as header = true says.")
         return layout, header.end
@@ -212,20 +211,21 @@ class _Sniffer:
     def _readings(self, start: int) -> Iterator[_Row]:
         others = () if "separator" in self.csv.model_fields_set else USUAL_SEPARATORS
         for separator in dict.fromkeys((self.separator, *others)):
-            row = self._read(separator, start)
-            if row is None and others:
-                row = self._read(separator + " ", start)
+            layout = Layout(separator=separator, terminator=self.terminator)
+            row = self._read(layout, start) or self._read(
+                layout.model_copy(update={"skips_space": True}), start
+            )
             # Under a separator that it lacks, any line is one field.
             if row and (len(row.fields) > 1 or separator == self.separator):
                 yield row
 
-    def _read(self, separator: str, start: int, end: int | None = None) -> _Row | None:
+    def _read(self, layout: Layout, start: int, end: int | None = None) -> _Row | None:
         with suppress(SourceError):
-            return self._first_row(start, separator, end)
+            return self._first_row(start, layout, end)
         return None
 
-    def _first_row(self, start: int, separator: str = "", end: int | None = None) -> _Row:
-        layout = Layout(separator=separator or self.separator, terminator=self.terminator)
+    def _first_row(self, start: int, layout: Layout | None = None, end: int | None = None) -> _Row:
+        layout = layout or Layout(separator=self.separator, terminator=self.terminator)
         fields, size = first_row(self.settings, layout, self.head[start:end], self._place(start))
         text = self.head[start : start + size]
         blank_lines = len(text) - len(text.lstrip(b"\r\n"))

@@ -24,6 +24,7 @@ class Layout(Record):
     terminator: str  # Empty for LF or CRLF.
     fields: int = 0
     names: tuple[str, ...] | None = None  # From the header, where columns are matched by name.
+    skips_space: bool = False
     trims: bool = False
     keeps_empty_rows: bool = False
     heading: str = ""  # The text above the first row.
@@ -143,6 +144,7 @@ def _syntax(settings: Settings, layout: Layout) -> kernels.Syntax:
         escaped_null=bool(escaped_nulls),
         quoted_null=not csv.quoted_null_is_text,
         doubts_escapes=not csv.model_fields_set & {"backslash_escape", "escaped_by"},
+        skips_space=layout.skips_space,
         trims=layout.trims,
         keeps_empty_rows=layout.keeps_empty_rows,
         keeps_misfits=bool(settings.lightning.max_error and layout.fields),
