@@ -1,30 +1,57 @@
 """Run real jobs and print their wall time, our CPU, our peak memory and the ratio to TiDB Lightning.
 
 A case is WORKLOAD[:SCALE[:MODE[:INTERFACE]]], such as sysbench-csv:3 or sysbench-csv:1:logical:celery.
+"usual" and "awkward" stand for two lists of cases.
 Machines are compared in units: one is the CPU time of `gzip -1` over sysbench-csv.
 """
 
 import argparse
+import compileall
 import os
 import resource
 import statistics
 import subprocess
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from dataclasses import asdict
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
-from benchmarks.runners import RUNNERS, sink
+from benchmarks.replay import by_replay
+from benchmarks.runners import by_celery, by_command, sink
+from benchmarks.slow_s3 import slow_s3
 from benchmarks.workloads import WORKLOADS, prepare
 from importer.kernels.cache import ensure_compiled
 
-DATA = Path(__file__).parents[1] / ".cache" / "workloads"
-USUAL_CASES = (
-    *WORKLOADS,
-    *("sysbench-csv:1:physical:celery", "lineitem-csv:1:physical:celery"),
-    *("sysbench-csv:3", "lineitem-csv:3", "sysbench-csv:1:logical", "sysbench-csv:1:logical:celery"),
-    *("sysbench-csv:0.005", "sysbench-csv:0.005:logical"),
+ROOT = Path(__file__).parents[1]
+DATA = ROOT / ".cache" / "workloads"
+RUNNERS = {"command": by_command, "celery": by_celery, "replay": by_replay}
+SUITES = {
+    "usual": (
+        *(name for name, workload in WORKLOADS.items() if workload.lightning_units),
+        *(
+            "sysbench-csv:1:physical:celery",
+            "lineitem-csv:1:physical:celery",
+            "sysbench-csv:3",
+            "lineitem-csv:3",
+        ),
+        *("sysbench-csv:0.005", "sysbench-csv:0.005:logical"),
+        *(f"sysbench-csv:1:logical:{interface}" for interface in RUNNERS),
+    ),
+    "awkward": ("events-gz", *(name for name, workload in WORKLOADS.items() if not workload.lightning_units)),
+}
+HEADINGS = (
+    "wall s",
+    "CPU s",
+    "units",
+    "peak MiB",
+    "of Lightning",
+    "ns/pair byte",
+    "cores busy",
+    "server idle",
 )
-HEADINGS = ("wall s", "CPU s", "units", "peak MiB", "of Lightning", "cores busy", "server idle")
 
 
 class Case(NamedTuple):
@@ -50,23 +77,28 @@ def run_once(case, replicas):
     }
     source = prepare(DATA, case.workload, float(case.scale))
     options = ("--replicas", str(replicas)) if case.mode == "physical" else ("--logical",)
-    with tempfile.TemporaryDirectory(dir=DATA) as home, sink(*options) as (target, measured):
-        cost = RUNNERS[case.interface](Path(home), target, source, settings)
-    return cost.wall_s, cost.cpu_s, cost.peak_mib, measured["cpu_s"], measured.get("idle_share") or 0
+    with (
+        tempfile.TemporaryDirectory(dir=DATA) as home,
+        sink(*options) as (target, measured),
+        slow_s3(source) if WORKLOADS[case.workload].is_remote else nullcontext(source) as location,
+        ProcessPoolExecutor(1) as pool,  # A child's peak memory starts from its parent's.
+    ):
+        cost = pool.submit(RUNNERS[case.interface], Path(home), target, location, settings).result()
+    return asdict(cost) | {f"sink_{name}": value for name, value in measured.items() if value is not None}
 
 
 def describe(case, runs, unit_s):
-    wall_s, cpu_s, peak_mib, sink_cpu_s, idle_share = map(statistics.median, zip(*runs, strict=True))
-    lightning, is_physical = WORKLOADS[case.workload].lightning_units, case.mode == "physical"
-    is_comparable = lightning and is_physical and float(case.scale) >= 1
+    figures = SimpleNamespace(**{name: statistics.median(run[name] for run in runs) for name in runs[0]})
+    wall_s, cpu_s = figures.wall_s, figures.cpu_s
+    usual = f"{wall_s:.2f}", f"{cpu_s:.2f}", f"{cpu_s / unit_s:.2f}", f"{figures.peak_mib:.0f}"
+    if case.mode == "logical":
+        return *usual, "", "", "", f"{figures.sink_idle_share:.0%}" if float(case.scale) >= 0.1 else ""
+    lightning_s = (WORKLOADS[case.workload].lightning_units or 0) * float(case.scale) * unit_s
     return (
-        f"{wall_s:.2f}",
-        f"{cpu_s:.2f}",
-        f"{cpu_s / unit_s:.2f}",
-        f"{peak_mib:.0f}",
-        f"1/{lightning * float(case.scale) * unit_s / cpu_s:.1f}" if is_comparable else "",
-        f"{(cpu_s + sink_cpu_s) / wall_s / os.cpu_count():.0%}" if is_physical else "",
-        "" if is_physical else f"{idle_share:.0%}",
+        *usual,
+        f"1/{lightning_s / cpu_s:.1f}" if lightning_s and float(case.scale) >= 1 else "",
+        f"{1e9 * cpu_s / figures.sink_bytes:.1f}",
+        f"{(cpu_s + figures.sink_cpu_s) / wall_s / os.cpu_count():.0%}",
     )
 
 
@@ -74,19 +106,21 @@ def main():
     parser = argparse.ArgumentParser(
         "python -m benchmarks", description=__doc__, epilog=f"Workloads: {', '.join(WORKLOADS)}"
     )
-    parser.add_argument("cases", nargs="*", default=USUAL_CASES)
+    parser.add_argument("cases", nargs="*", default=["usual"])
     parser.add_argument("--runs", type=int, default=1, help="report the median of this many runs")
     parser.add_argument("--replicas", type=int, default=1)
     parser.add_argument("--unit", type=float, metavar="SECONDS", help="use this unit rather than measure it")
     arguments = parser.parse_args()
     ensure_compiled(print)
-    prepare(DATA, "sysbench-csv", 1)
+    for package in ("importer", "lightning_web", "frontend"):  # As an installation would have done.
+        compileall.compile_dir(ROOT / package, quiet=1)
     unit_s = arguments.unit or measure_unit_s()
     print(f"One unit is {unit_s:.1f} CPU seconds here. Busy cores include the sink's share.\n")
     print(" " * 42, *(f"{heading:>12}" for heading in HEADINGS))
-    for case in (Case(*text.split(":")) for text in arguments.cases):
+    for case in (Case(*text.split(":")) for given in arguments.cases for text in SUITES.get(given, [given])):
         runs = [run_once(case, arguments.replicas) for _ in range(arguments.runs)]
         print(f"{':'.join(case):42}", *(f"{cell:>12}" for cell in describe(case, runs, unit_s)), flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()

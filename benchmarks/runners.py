@@ -122,6 +122,3 @@ def _cpu_s(pid):
 
 def _peak_mib(pid):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
-
-
-RUNNERS = {"command": by_command, "celery": by_celery}
