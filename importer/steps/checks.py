@@ -1,6 +1,7 @@
 """The prechecks of a job, which write nothing to the target and report all their problems at once."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from importer.errors import ImporterError, SourceError, TargetError
@@ -19,6 +20,7 @@ from importer.target.table import TableName
 from importer.target.tokens import split_statements
 
 MAX_PROBLEMS_SHOWN = 20  # Of one check.
+REMOTE_SAMPLES_AT_ONCE = 16  # Each is mostly a wait for the storage.
 
 
 class Subject(NamedTuple):
@@ -60,7 +62,14 @@ class Prechecks:
         return estimates
 
     def _sample(self, subjects: Sequence[Subject]) -> dict[TableName, Estimate]:
-        samples = {subject.name: sample for subject in subjects if (sample := self._take(subject))}
+        samples = {subject.name: sample for subject in subjects if (sample := self._prepare(subject))}
+        is_remote = "://" in self._context.settings.mydumper.data_source_dir
+        with ThreadPoolExecutor(REMOTE_SAMPLES_AT_ONCE) as pool:
+            try:
+                for _ in (pool.map if is_remote else map)(Sample.take, samples.values()):
+                    self._context.check()
+            finally:
+                pool.shutdown(cancel_futures=True)
         # A check of the whole source reports these rows itself.
         if "schema" not in self._skipped and self._mode != "check":
             problems = [sample.problem for sample in samples.values() if sample.problem]
@@ -69,7 +78,7 @@ class Prechecks:
         guesses = {s.name: guess(sum(part.size for part in self._inventory.parts[s.name])) for s in subjects}
         return guesses | {name: sample.estimate for name, sample in samples.items()}
 
-    def _take(self, subject: Subject) -> Sample | None:
+    def _prepare(self, subject: Subject) -> Sample | None:
         session, name = self._session, subject.name
         self._context.check()
         try:
@@ -87,11 +96,9 @@ class Prechecks:
         )
         importer = self._context.settings.tikv_importer
         has_entries = importer.backend == "local" and not importer.add_index_by_sql
-        sample = Sample(
+        return Sample(
             TableWork(self._context, 0, plan), read_indexes(subject.sql, table) if has_entries else ()
         )
-        sample.take()
-        return sample
 
     def _collation_of(self, database: str) -> str:
         """What a new table will inherit."""

@@ -40,7 +40,8 @@ class PrepareTable(TableStep[TablePlan]):
                 raise TargetError(
                     "The table was dropped during the import.", at=str(self.name), fix="Start again."
                 )
-            column = None if self.as_defined else id_column(table)
+            had_rows = not self.as_defined and has_rows(session, self.name)
+            column = id_column(table) if had_rows else None
             plan = TablePlan(
                 table=table,
                 mode=requested_mode(settings),
@@ -48,7 +49,7 @@ class PrepareTable(TableStep[TablePlan]):
                 sql_mode=session.sql_mode,
                 time_zone=session.time_zone,
                 is_new=self.is_new,
-                had_rows=not self.as_defined and has_rows(session, self.name),
+                had_rows=had_rows,
                 server_id=0 if self.as_defined else server_id(session, self.name),
                 greatest_id=greatest_id(session, table, column.position, column.counter_bits)
                 if column

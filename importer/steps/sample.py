@@ -1,6 +1,7 @@
 """Reads a table's first rows, to see whether they fit it and how large their pairs will be."""
 
 import shutil
+import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -41,13 +42,14 @@ class Sample:
         if part is None:
             return
         is_measured = part.file.compression and work.plan.mode == "physical"
+        chunk_bytes = min(part.size, COMPRESSED_SAMPLE_BYTES) if is_measured else 0
         reading = replace(
             work.reading,
-            chunk_bytes=min(
-                max(part.size, SAMPLE_BYTES), COMPRESSED_SAMPLE_BYTES if is_measured else SAMPLE_BYTES
-            ),
+            pieces=work.context.scratch / f"sample-{uuid.uuid4().hex}",
+            chunk_bytes=max(chunk_bytes, SAMPLE_BYTES),
             batch_bytes=min(work.reading.batch_bytes, SAMPLE_BYTES),
             remark=lambda _: None,  # The scan will make them.
+            check=lambda: None,  # The context belongs to another thread.
         )
         try:
             reader = open_reader(reading, part.file)
@@ -60,8 +62,7 @@ class Sample:
         except ImporterError as error:
             self.problem = error
         finally:
-            if work.folder.exists():
-                shutil.rmtree(work.folder, ignore_errors=True)
+            shutil.rmtree(reading.pieces, ignore_errors=True)
 
     def _cast(self, rows: Rows) -> None:
         table = rows.table

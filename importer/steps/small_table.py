@@ -4,11 +4,12 @@ If it is cut short it starts over. That is safe because each of its steps may ru
 """
 
 import uuid
+from functools import cached_property
 from typing import Any, ClassVar, cast
 
 from importer.record import Record
 from importer.steps.events import run_step
-from importer.steps.records import TablePlan
+from importer.steps.records import JobPlan, TablePlan
 from importer.steps.scan import table_steps
 from importer.steps.sequence import StepSequence
 from importer.steps.step import Context, Phase, Progress, Result, Step, TableStep
@@ -62,9 +63,15 @@ class _Within:
     def results(
         self, kind: type[Result], table: int | None = None, engine: int | None = None
     ) -> list[Result]:
+        if issubclass(kind, JobPlan):
+            return cast("list[Result]", self._job_plans)
         if table != self._table:
             return self._outer.results(kind, table, engine)
         return [self._plan] if isinstance(self._plan, kind) else self.steps.results(kind, table, engine)
+
+    @cached_property
+    def _job_plans(self) -> list[JobPlan]:
+        return self._outer.results(JobPlan)
 
     def report(self, progress: Progress) -> None:
         self._progress[self._running] = progress

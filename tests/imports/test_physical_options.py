@@ -45,6 +45,12 @@ def test_tables_far_larger_than_the_quota_stay_within_it(simulator, tmp_path):
     assert [len(simulator.pairs("shop", table)) for table in ("t", "u")] == [1500, 1500]
 
 
+def test_a_small_table_does_not_wait_for_its_turn_and_is_imported_once(simulator, tmp_path):
+    write_table(write_table(tmp_path, wide_rows(2000), WIDE, table="large"), [(1, 1, "a")], WIDE, files=1)
+    import_physically(simulator, tmp_path, {"tikv-importer": {"disk-quota": "1GiB"}})
+    assert [details["table"] for name, details in simulator.calls if name == "checksum"] == ["t", "large"]
+
+
 def test_a_quota_without_room_for_the_index_engine_is_refused_beforehand(simulator, tmp_path):
     with pytest.raises(ScratchError, match=r"Raise tikv-importer\.disk-quota to"):
         import_physically(simulator, write_table(tmp_path), {"tikv-importer": {"disk-quota": 10_000}})
@@ -99,6 +105,14 @@ def test_the_next_import_restores_what_a_failed_one_took_away(simulator, tmp_pat
     assert index_names(simulator) == set()
     import_physically(simulator, write_table(tmp_path))
     assert (index_names(simulator), table_names(simulator)) == ({"u", "v"}, {"t"})
+
+
+def test_a_table_made_anew_does_not_get_the_indexes_of_one_that_was_dropped(simulator, tmp_path):
+    with pytest.raises(DuplicateKeyError):
+        import_physically(simulator, write_table(tmp_path, [(1, 1, "a"), (1, 2, "b"), (3, 3, "c")]), BY_SQL)
+    simulator.query("DROP TABLE shop.t")
+    import_physically(simulator, write_table(tmp_path, columns=WIDE))
+    assert (index_names(simulator), table_names(simulator)) == (set(), {"t"})
 
 
 def test_a_duplicate_that_only_the_added_index_finds_names_the_key(simulator, tmp_path):

@@ -29,9 +29,8 @@ class ChunkLoad:
     def run(self) -> ChunkDone:
         work, batches = self._work, self._typed.read(self._step)
         if first := next(batches, None):
-            batch = (
-                first.batch
-            )  # A chunk has one time zone and one SQL mode, which its session must have too.
+            # A chunk has one time zone and one SQL mode, which its session must have too.
+            batch = first.batch
             try:
                 load_chunk(
                     lambda: work.borrow(batch),

@@ -39,7 +39,7 @@ def reduce_table(context: Context, session: Session, plan: TablePlan, table_info
         clauses[_TTL] = "TTL_ENABLE = 'ON'"
     if not clauses:
         return False
-    _save(context, session, plan, clauses)
+    _save(context, session, name, clauses)
     for index in list(clauses):
         context.check(fresh=True)
         change = f"DROP INDEX {quote_name(index)}" if index != _TTL else "TTL_ENABLE = 'OFF'"
@@ -90,19 +90,17 @@ def _record_of(name: TableName) -> TableName:
     return TableName(name.database, f"_lightning_web_restore_{digest}")
 
 
-def _save(context: Context, session: Session, plan: TablePlan, clauses: dict[str, str]) -> None:
-    record = _record_of(plan.table.name)
+def _save(context: Context, session: Session, name: TableName, clauses: dict[str, str]) -> None:
+    record = _record_of(name)
     try:
         session.execute(f"CREATE TABLE IF NOT EXISTS {record.sql} {_COLUMNS}")
-        if plan.is_new:  # Those were about a table that has been dropped since.
-            session.execute(f"DELETE FROM {record.sql} WHERE job <> %s", context.job_key)
         for index, clause in clauses.items():
             row = index.encode(), clause.encode(), context.job_key
             session.execute(f"REPLACE INTO {record.sql} VALUES (%s, %s, %s)", *row)
     except SqlError as error:
         if error.code == ER.TABLEACCESS_DENIED_ERROR:
             error.fix = (
-                f"The TTL and indexes of {plan.table.name} are noted there while they are off. "
+                f"The TTL and indexes of {name} are noted there while they are off. "
                 f"Grant CREATE, DROP, SELECT, INSERT and DELETE on {record.database}."
             )
         raise
@@ -121,8 +119,12 @@ class RestoreDefinition(TableStep[Record]):
         with work.connect() as session, plain_syntax(session):
             if not awaits_restoring(session, name):
                 return Record()
-            rows = session.query(f"SELECT name, clause FROM {record.sql} ORDER BY name")
-            clauses = {index.decode(): clause.decode() for index, clause in rows}
+            clauses = {
+                index.decode(): clause.decode()
+                for index, clause, job in session.query(f"SELECT * FROM {record.sql} ORDER BY name")
+                # If this job created the table, the others' notes are about one that was dropped.
+                if job == context.job_key or not work.plan.is_new
+            }
             present = {"", *_settled_indexes(context, work.plan)}
             if missing := [clause for index, clause in clauses.items() if index.lower() not in present]:
                 _add_indexes(context, session, name, missing)

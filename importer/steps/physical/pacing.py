@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from importer.record import Record
 from importer.steps.physical.encode import EncodeChunk
 from importer.steps.physical.engine import PlanEngine
-from importer.steps.records import Scanned, TablePlan
+from importer.steps.records import JobPlan, Scanned, TablePlan
 from importer.steps.scan import scan_steps, table_steps
 from importer.steps.step import Context, Phase, Step, TableStep
 
@@ -63,10 +63,10 @@ class StartNextTable(Step[Record]):
         return str(self.after)
 
     def run(self, context: Context) -> Record:
-        steps: list[Step[Any]] = []
-        for table, plan in enumerate(context.results(TablePlan)):
-            if table > self.after and plan.physical and plan.physical.waits_its_turn:
-                steps += [*table_steps(plan, table), StartNextTable(after=table)]
+        [job] = context.results(JobPlan)
+        for table in range(self.after + 1, len(job.tables)):
+            [plan] = context.results(TablePlan, table)
+            if plan.physical and plan.physical.waits_its_turn and not plan.is_small:
+                context.add(*table_steps(plan, table), StartNextTable(after=table))
                 break
-        context.add(*steps)
         return Record()
