@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate, chain
+from pathlib import Path
 
 from importer.config import Settings
 from importer.errors import SourceError
@@ -32,11 +33,15 @@ MAX_CACHED_WEIGHTS = 16
 _weights: dict[tuple[str, str], Weights] = {}  # By job and collation, so that a job's steps learn them once.
 
 
+def table_folder(scratch: Path, table: int) -> Path:
+    return scratch / f"table-{table}"
+
+
 class TableWork:
     def __init__(self, context: Context, table: int, plan: TablePlan | None = None) -> None:
         self.context, self.number = context, table
         [self.plan] = [plan] if plan else context.results(TablePlan, table)
-        self.folder = context.scratch / f"table-{table}"
+        self.folder = table_folder(context.scratch, table)
 
     @cached_property
     def reading(self) -> Reading:

@@ -61,6 +61,11 @@ def request_context(route: wire.Route | None = None) -> wire.Context:
     return context
 
 
+def switch_mode_request(importing: bool) -> bytes:
+    mode = wire.SwitchModeRequest.IMPORT if importing else wire.SwitchModeRequest.NORMAL
+    return wire.SwitchModeRequest(mode=mode).SerializeToString()
+
+
 class Stores:
     """Thread-safe."""
 
@@ -98,8 +103,7 @@ class Stores:
 
     def switch_mode(self, importing: bool) -> None:
         """Raises only if no store can be reached: the mode is an aid, and lapses by itself."""
-        mode = wire.SwitchModeRequest.IMPORT if importing else wire.SwitchModeRequest.NORMAL
-        request = wire.SwitchModeRequest(mode=mode).SerializeToString()
+        request = switch_mode_request(importing)
         servers = [import_server(store) for store in self.all()]
         with ThreadPoolExecutor(CONCURRENT_CALLS) as pool:
             failures = list(filter(None, pool.map(lambda server: self._switch(server, request), servers)))

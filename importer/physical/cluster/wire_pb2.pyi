@@ -350,6 +350,12 @@ class SwitchModeRequest(_message.Message):
     mode: SwitchModeRequest.Mode
     def __init__(self, mode: _Optional[_Union[SwitchModeRequest.Mode, str]] = ...) -> None: ...
 
+class CompactRequest(_message.Message):
+    __slots__ = ("output_level",)
+    OUTPUT_LEVEL_FIELD_NUMBER: _ClassVar[int]
+    output_level: int
+    def __init__(self, output_level: _Optional[int] = ...) -> None: ...
+
 class SstMeta(_message.Message):
     __slots__ = ("uuid", "range", "cf_name", "region_id", "region_epoch")
     class Range(_message.Message):
