@@ -20,8 +20,9 @@ from urllib.parse import unquote, urlsplit
 
 import pymysql
 
-from dev.mariadb import MariaDBUnavailableError, SqlServer, throwaway_mariadb
+from dev.mariadb import SqlServer, throwaway_mariadb
 from dev.sample import write_sample
+from dev.servers import ServerUnavailableError
 
 if TYPE_CHECKING:
     from lightning_web.jobs.models import ImportJob
@@ -44,7 +45,7 @@ def main() -> None:
     try:
         with suppress(KeyboardInterrupt), ExitStack() as cleanup:
             _run(cleanup)
-    except (DemoError, MariaDBUnavailableError) as error:
+    except (DemoError, ServerUnavailableError) as error:
         sys.exit(f"Error: {error}")
     _say("\nThe demo has stopped, and its files and its sample database are removed.")
 

@@ -4,27 +4,22 @@ with throwaway_mariadb() as server:
     server.query("SELECT VERSION()")
 """
 
-import fcntl
 import os
 import secrets
 import shutil
-import socket
-import subprocess
-import sys
 import tempfile
-import time
 import zoneinfo
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
 import pymysql
 from pymysql.constants import CLIENT
 
-CACHE = Path(__file__).resolve().parent.parent / ".cache" / "mariadb"
-START_TIMEOUT_S = 90
+from dev.servers import ServerUnavailableError, Service, find_program, free_port, private_cache, run
+
 LAST_TIMESTAMP = 2**31 - 1
 ZONE_PROBE_S = 6 * 86400  # No zone has changed its offset twice in less than this.
 
@@ -45,18 +40,6 @@ OPTIONS = (
     "--skip-name-resolve",
 )
 
-# Runs the server until our end of its stdin closes, as it does even when we are killed outright.
-WATCHDOG = """
-folder=$1; shift; exec 3<&0
-"$@" & server=$!
-(read -r _ <&3; kill -9 $server) & watcher=$!
-wait $server; kill $watcher 2>/dev/null; rm -rf "$folder"
-"""
-
-
-class MariaDBUnavailableError(Exception):
-    """MariaDB could not be found, fetched or started."""
-
 
 @dataclass(frozen=True)
 class SqlServer:
@@ -66,6 +49,7 @@ class SqlServer:
     port: int
     user: str
     password: str = field(repr=False)
+    service: Service | None = field(default=None, compare=False, repr=False)  # To stop and start it.
 
     def connect(self) -> "pymysql.Connection[pymysql.cursors.Cursor]":
         return pymysql.connect(
@@ -95,10 +79,10 @@ class SqlServer:
 @contextmanager
 def throwaway_mariadb(*options: str) -> Iterator[SqlServer]:
     """Start a server on a free loopback port. `options` are added to mariadbd's command line."""
-    with tempfile.TemporaryDirectory(prefix="mariadb-") as name, tempfile.TemporaryFile() as log:
+    with tempfile.TemporaryDirectory(prefix="mariadb-") as name:
         folder = Path(name)
         command = _prepare(folder)
-        server = SqlServer("127.0.0.1", _free_port(), "root", secrets.token_hex(12))
+        server = SqlServer("127.0.0.1", free_port(), "root", secrets.token_hex(12))
         (folder / "init.sql").write_text(
             f"GRANT ALL ON *.* TO root@'%' IDENTIFIED BY '{server.password}' WITH GRANT OPTION;\n"
         )
@@ -111,99 +95,35 @@ def throwaway_mariadb(*options: str) -> Iterator[SqlServer]:
             "--socket=",
             *options,
         ]
-        watchdog = ["sh", "-c", WATCHDOG, "sh", name, *command]
-        with subprocess.Popen(
-            watchdog, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True, bufsize=0
-        ) as process:
-            try:
-                if not _wait_until_ready(server, process):
-                    log.seek(0)
-                    output = log.read().decode(errors="replace")
-                    raise MariaDBUnavailableError(f"MariaDB did not start:\n{output}")
-                yield server
-            finally:
-                process.communicate(b"\n")  # A forked child may hold the pipe open, so say it too.
+        with Service(command, folder, lambda: _answers(server)) as service:
+            yield replace(server, service=service)
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-def _wait_until_ready(server: SqlServer, process: subprocess.Popen[bytes]) -> bool:
-    deadline = time.monotonic() + START_TIMEOUT_S
-    while process.poll() is None and time.monotonic() < deadline:
-        try:
-            server.query("SELECT 1")
-        except pymysql.OperationalError:
-            time.sleep(0.02)
-        else:
-            return True
+def _answers(server: SqlServer) -> bool:
+    with suppress(pymysql.OperationalError):
+        return bool(server.query("SELECT 1"))
     return False
 
 
 def _prepare(folder: Path) -> list[str]:
     """Fill `folder`/data from a template that is built once, and return the command that serves it."""
-    nearest = next(path for path in (CACHE, *CACHE.parents) if path.exists())
-    cache = (CACHE if os.access(nearest, os.W_OK) else folder) / f"user-{os.getuid()}"
-    cache.mkdir(parents=True, exist_ok=True)
-    with (cache / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        program, launcher = _find_server(cache)
+    with private_cache("mariadb", folder) as cache:
+        program, launcher = find_program("mariadbd", cache, "^mariadb-server-core")  # Some number the name.
         prefix = program.parent.parent
         command = [*launcher, str(program), "--no-defaults", f"--basedir={prefix}", *OPTIONS]
         scripts = sorted(prefix.glob("share/m*/m*_system_tables.sql"))
         if not scripts:
-            raise MariaDBUnavailableError(f"{prefix}/share lacks MariaDB's system tables. Reinstall MariaDB.")
+            raise ServerUnavailableError(f"{prefix}/share lacks MariaDB's system tables. Reinstall MariaDB.")
         command += [f"--lc-messages-dir={scripts[0].parent}", *(["--user=root"] * (os.getuid() == 0))]
         template = cache / f"template-{program.stat().st_size}"
         if not template.exists():
             with tempfile.TemporaryDirectory(dir=cache) as building:
                 (data := Path(building, "data")).mkdir()
                 setup = f"CREATE DATABASE mysql;\nUSE mysql;\n{scripts[0].read_text()}\n{_time_zones_sql()}"
-                _run(*command, "--bootstrap", f"--datadir={data}", f"--tmpdir={building}", stdin=setup)
+                run(*command, "--bootstrap", f"--datadir={data}", f"--tmpdir={building}", stdin=setup)
                 data.rename(template)
     shutil.copytree(template, folder / "data")
     return command
-
-
-def _find_server(cache: Path) -> tuple[Path, list[str]]:
-    """The mariadbd program, and what must precede it on a command line."""
-    if installed := shutil.which("mariadbd", path=os.environ.get("PATH", "") + ":/usr/sbin:/usr/libexec"):
-        return Path(installed).resolve(), []
-    root = cache / "packages"
-    if not root.exists():
-        _unpack_debian_packages(root)
-    libraries = sorted({str(library.parent) for library in root.glob("**/lib*.so.*")})
-    return root / "usr/sbin/mariadbd", ["env", f"LD_LIBRARY_PATH={':'.join(libraries)}"]
-
-
-def _unpack_debian_packages(root: Path) -> None:
-    """Fetch the server and whichever of its dependencies are missing. This needs no root rights."""
-    if not (shutil.which("apt-get") and shutil.which("dpkg")):
-        raise MariaDBUnavailableError(
-            "mariadbd is not on PATH, and it can only be fetched for you on Debian and Ubuntu. "
-            "Install MariaDB 10.6 or later: `brew install mariadb`, or `dnf install mariadb-server`."
-        )
-    print(f"Fetching MariaDB into {root}. This happens once.", file=sys.stderr)
-    with tempfile.TemporaryDirectory(dir=root.parent) as name:
-        work = Path(name)
-        for part in ("lists/partial", "cache/archives/partial", "root"):
-            (work / part).mkdir(parents=True)
-        private = (f"Dir::State::Lists={work}/lists", f"Dir::Cache={work}/cache", "Debug::NoLocking=1")
-        apt = ["apt-get", "--quiet", "--yes", *(f"--option={option}" for option in private)]
-        _run(*apt, "update")
-        wanted = "?name(^mariadb-server-core)?version(.)"  # Older releases number the name.
-        _run(*apt, "install", "--download-only", "--reinstall", "--no-install-recommends", wanted)
-        for package in work.glob("cache/archives/*.deb"):
-            _run("dpkg", "-x", str(package), f"{work}/root")
-        (work / "root").rename(root)
-
-
-def _run(*command: str, stdin: str = "") -> None:
-    result = subprocess.run(command, input=stdin, capture_output=True, text=True)
-    if result.returncode:
-        raise MariaDBUnavailableError(f"`{' '.join(command)}` failed:\n{result.stdout}{result.stderr}")
 
 
 def _time_zones_sql() -> str:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 
 @dataclass(frozen=True)
@@ -70,10 +69,15 @@ class TargetError(ImporterError):
 class ScratchError(ImporterError):
     """A scratch file cannot be written, or no longer holds what was written."""
 
-    @classmethod
-    def from_os_error(cls, error: OSError, path: Path) -> Self:
-        fix = "Free some space there, or point tikv-importer.sorted-kv-dir at a writable disk."
-        return cls(f"The scratch file cannot be used: {error.strerror}.", at=str(path), fix=fix)
+    @staticmethod
+    def from_os_error(error: OSError, path: Path) -> "ScratchError":
+        kind = ScratchLostError if isinstance(error, FileNotFoundError) else ScratchError
+        fix = "Free some space there and resume, or point tikv-importer.sorted-kv-dir at a writable disk."
+        return kind(f"The scratch file cannot be used: {error.strerror}.", at=str(path), fix=fix)
+
+
+class ScratchLostError(ScratchError):
+    """A scratch file is gone or damaged, and has to be made again from the source."""
 
 
 class VerificationError(ImporterError):

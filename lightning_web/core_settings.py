@@ -1,5 +1,7 @@
 """The settings that running a job needs. `lightning-import` loads only these, and so starts quickly."""
 
+from pathlib import Path
+
 import environ
 
 from lightning_web.home import open_home, read_secret_key
@@ -8,6 +10,9 @@ env = environ.Env()
 
 HOME = open_home()
 SECRET_KEY = env.str("LIGHTNING_WEB_SECRET_KEY", "") or read_secret_key(HOME)
+SCRATCH = Path(env.str("LIGHTNING_WEB_SCRATCH", "") or HOME / "scratch").absolute()
+LEASE_S = env.float("LIGHTNING_WEB_LEASE_SECONDS", 20)  # A worker that is silent this long counts as dead.
+KEEP_DAYS = env.float("LIGHTNING_WEB_KEEP_DAYS", 90)
 
 INSTALLED_APPS = ["django.contrib.contenttypes", "django.contrib.auth", "lightning_web.jobs"]
 

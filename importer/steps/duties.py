@@ -1,12 +1,28 @@
 """What whoever runs a job does for it outside its steps."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from pymysql.constants import ER
 
 from importer.config import Settings
 from importer.errors import ImporterError
-from importer.steps.step import Context
+from importer.logical.markers import Markers
+from importer.record import Record
+from importer.steps.step import Context, Step
+from importer.target.connection import ignoring
+from importer.target.describe import show_create
+from importer.target.locks import TableLocks
 from importer.target.session import connect
+from importer.target.table import TableName
+
+if TYPE_CHECKING:
+    from importer.steps.resume import Resumption, Standing
+
+# The files that the job's plan has left, files of the table's own, or most likely none.
+ScratchNeed = Literal["plan", "own", "unlikely"]
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +54,58 @@ def release_holds(settings: Settings, job_key: str) -> None:
             logger.warning("PD was not told that the job has stopped. %s", error.headline)
 
 
-def can_resume(context: Context) -> bool:
-    from importer.steps import resume  # The web server never needs the kernels behind it.
+def take_locks(
+    settings: Settings, job_key: str, duration_s: int, tables: Sequence[TableName], holder: str
+) -> list[str]:
+    with connect(settings) as session:
+        return TableLocks(session, job_key).take(tables, holder, duration_s)
 
-    return resume.can_resume(context)
+
+def renew_locks(settings: Settings, job_key: str, duration_s: int, databases: Sequence[str]) -> bool:
+    with connect(settings) as session:
+        return TableLocks(session, job_key).renew(databases, duration_s)
+
+
+def release_locks(settings: Settings, job_key: str, databases: Sequence[str]) -> None:
+    with connect(settings) as session:
+        TableLocks(session, job_key).release(databases)
+
+
+def drop_markers(settings: Settings, job_key: str, databases: Sequence[str]) -> list[str]:
+    """Wherever they may be: the step that made them may have died before it said so. Returns remarks."""
+    remarks = []
+    with connect(settings) as session:
+        for database in filter(None, {settings.lightning.meta_schema_name, *databases}):
+            with ignoring(ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR):
+                if show_create(session, (markers := Markers(job_key, database)).table):
+                    remarks += markers.drop(session)
+    return remarks
+
+
+def scratch_need(settings: Settings, result: Record) -> ScratchNeed | None:
+    """If a step's result is a table's plan: whether the table's steps hand files to one another."""
+    from importer.steps.records import TablePlan  # The web server never needs the kernels behind these.
+
+    if not isinstance(result, TablePlan):
+        return None
+    if any(part.chunks is not None for part in result.parts):
+        return "plan"
+    source = settings.mydumper
+    is_remote = "://" in source.data_source_dir.removeprefix("file://")
+    is_unpacked = any(part.file.compression or part.file.format == "xlsx" for part in result.parts)
+    is_converted = source.data_character_set not in ("binary", "utf8mb4")
+    return (
+        "own" if result.physical or result.sifting or is_remote or is_unpacked or is_converted else "unlikely"
+    )
+
+
+def inspect(context: Context, tables: Sequence["Standing"], changed_settings: Sequence[str]) -> "Resumption":
+    from importer.steps.resume import inspect_job
+
+    return inspect_job(context, tables, changed_settings)
+
+
+def replan(names: Sequence[TableName], resumption: "Resumption") -> Step[Any]:
+    from importer.steps.replan import ReplanJob
+
+    return ReplanJob(names=tuple(names), afresh=frozenset(resumption.afresh), repeats=resumption.repeats)

@@ -1,53 +1,99 @@
-"""Whether an unfinished job can go on: its files and its tables must be the ones that it began with."""
+"""What becomes of each table when an unfinished job goes on.
 
-from collections.abc import Iterable
+A table goes on if its files and the table itself are the ones that it began with. Otherwise it starts again,
+provided that it holds none of the job's rows. If it does, a person must decide to remove them.
+"""
+
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
 
-from importer.errors import SourceError, TargetError
+from importer.errors import ImporterError, ScratchError, SettingsError, SourceError, TargetError
 from importer.logical.markers import Markers
+from importer.sources.files import DataFile
 from importer.sources.plan import plan_sources
 from importer.steps.inventory import fingerprint_files
 from importer.steps.records import JobPlan, TablePlan
 from importer.steps.step import Context, NotYet
 from importer.target.contents import has_rows, server_id
-from importer.target.describe import show_create
+from importer.target.describe import describe_table, show_create
 from importer.target.session import Session, connect
+from importer.target.table import Table, TableName
 
 MAX_NAMES_SHOWN = 5
+MAX_ROWS_COUNTED = 1_000_000
+
+# "afresh" plans the table anew. "repeat" keeps its plan, and so writes the same rows with the same ids.
+Restart = Literal["afresh", "repeat"]
 
 
-def can_resume(context: Context) -> bool:
-    """False if nothing of the job is left on the target, so that it can start afresh instead."""
-    try:
-        [job] = context.results(JobPlan)
-    except NotYet:
-        return False
-    plans = {}
-    for table in range(len(job.tables)):
-        with suppress(NotYet):
-            plans[table] = context.results(TablePlan, table)[0]
-    files = fingerprint_files(plan_sources(context.settings))
-    changed = sorted(path for path in files | job.files if files.get(path) != job.files.get(path))
+@dataclass(frozen=True)
+class Standing:
+    """What the runner has recorded of a table."""
+
+    name: TableName
+    rows_imported: int = 0
+    is_settled: bool = False
+    has_begun_ingest: bool = False
+    restart: Restart | None = None  # Decided earlier, and not yet carried out.
+
+
+@dataclass
+class Resumption:
+    """Tables are given by their numbers."""
+
+    afresh: dict[int, str] = field(default_factory=dict)  # With the reason, if there is one worth telling.
+    repeats: dict[int, TablePlan] = field(default_factory=dict)
+    must_plan: bool = False
+    keeps_anything: bool = True
+
+
+def inspect_job(context: Context, tables: Sequence[Standing], changed_settings: Sequence[str]) -> Resumption:
+    """Raises if a table can neither go on nor start again. It changes nothing."""
+    plans = read_plans(context, len(tables))
+    if not plans or context.settings.lightning.check_only:
+        return Resumption(keeps_anything=False)
+    source = plan_sources(context.settings)
+    listed, dumps = {name: files for name, _, files in source.tables}, set(source.dumps)
     with connect(context.settings) as session:
-        tables = [_Inspection(session, context.job_key, table, plan) for table, plan in plans.items()]
-        replaced = [str(table.name) for table in tables if table.is_replaced]
-        written = [str(table.name) for table in tables if table.holds_our_rows]
-        if not written:
-            # With nothing to lose on the target, only hours of encoding are worth keeping.
-            is_worth_it = any(plan.mode == "physical" for plan in plans.values()) and not (
-                changed or replaced
-            )
-            if not is_worth_it:
-                drop_markers(session, context.job_key, plans.values())
-            return is_worth_it
-    fix = f"To start afresh, empty or drop {_some(written)} and run the import again."
-    if changed:
-        problem = f"Part of this import is on the target, but the source has changed since: {_some(changed)}."
-        raise SourceError(problem, fix=fix)
-    if replaced:
-        problem = f"Part of this import is on the target, but it no longer has the rows of {_some(replaced)}."
-        raise TargetError(problem, fix=fix)
-    return True
+        found = [
+            _Inspection(context, session, number, tables[number], plan) for number, plan in plans.items()
+        ]
+        resumption, stuck = Resumption(), []
+        for table in found:
+            files = listed.get(table.name, ())
+            if not (change := _change_of_settings(changed_settings) or table.change(files, dumps)):
+                if plan := table.plan_to_repeat():
+                    resumption.repeats[table.number] = plan
+            elif table.holds_our_rows:
+                stuck.append((table, change))
+            else:
+                resumption.afresh[table.number] = change.problem
+    if stuck:
+        raise _refusal(stuck)
+    if any(map(_is_from_dump, resumption.repeats.values())):  # One folder held the pieces of them all.
+        unfinished = (t for t in found if not t.standing.is_settled and t.number not in resumption.afresh)
+        resumption.repeats = {
+            t.number: t.plan for t in unfinished if _is_from_dump(t.plan)
+        } | resumption.repeats
+    resumption.keeps_anything = len(resumption.afresh) < len(plans)
+    resumption.must_plan = bool(resumption.afresh or resumption.repeats)
+    resumption.must_plan |= _files_as_planned(context) != fingerprint_files(source)
+    if resumption.must_plan:
+        resumption.afresh |= {number: "" for number in range(len(tables)) if number not in plans}
+    return resumption
+
+
+def read_plans(context: Context, table_count: int) -> dict[int, TablePlan]:
+    """Of the tables that have one."""
+    plans = {}
+    for table in range(table_count):
+        with suppress(NotYet):
+            for plan in context.results(TablePlan, table):
+                plans[table] = plan
+    return plans
 
 
 def drop_markers(session: Session, job_key: str, plans: Iterable[TablePlan]) -> list[str]:
@@ -56,23 +102,148 @@ def drop_markers(session: Session, job_key: str, plans: Iterable[TablePlan]) -> 
     return [remark for database in databases for remark in Markers(job_key, database).drop(session)]
 
 
+def _files_as_planned(context: Context) -> dict[str, str] | None:
+    with suppress(NotYet):
+        return context.results(JobPlan)[0].files
+    return None
+
+
 class _Inspection:
-    def __init__(self, session: Session, job_key: str, table: int, plan: TablePlan) -> None:
-        self.name = name = plan.table.name
-        is_same = show_create(session, name) is not None and server_id(session, name) == plan.server_id
-        is_filled = is_same and has_rows(session, name)
-        loaded = (
-            _rows_loaded(session, Markers(job_key, plan.marker_database), table)
-            if plan.marker_database
-            else 0
+    def __init__(
+        self, context: Context, session: Session, number: int, standing: Standing, plan: TablePlan
+    ) -> None:
+        self._context, self._session = context, session
+        self.number, self.standing, self.plan, self.name = number, standing, plan, plan.table.name
+        self._now = describe_table(session, self.name)
+        self._is_same = self._now is not None and server_id(session, self.name) == plan.server_id
+        self._is_filled = self._now is not None and has_rows(session, self.name)
+
+    @property
+    def holds_our_rows(self) -> bool:
+        if self.standing.has_begun_ingest and self._is_same and not self.standing.is_settled:
+            return True  # Index entries count, though no query finds them.
+        return self._is_filled and self._has_written
+
+    def change(self, files: Sequence[DataFile], dumps: set[DataFile]) -> ImporterError | None:
+        """What keeps the table from going on."""
+        if self.standing.restart == "afresh":
+            return TargetError("It is to be redone.")
+        if paths := self._changed_paths(files, dumps):
+            return SourceError(f"Its source has changed: {_some(paths)}.")
+        if not self._is_same:
+            return TargetError("It was dropped, truncated or made anew.")
+        if self._lacks_rows():
+            return TargetError("It no longer has the rows that were imported into it.")
+        return None if self.standing.is_settled else self._change_while_unfinished()
+
+    def plan_to_repeat(self) -> TablePlan | None:
+        if self.standing.is_settled:
+            return None
+        if self._now and not self.plan.physical and self._now != self.plan.table:
+            return self.plan.model_copy(update={"table": self._now})  # As when a column has been widened.
+        return self.plan if self.standing.restart == "repeat" else None
+
+    def _change_while_unfinished(self) -> ImporterError | None:
+        assert self._now
+        if self.plan.physical:
+            return self._physical_change()
+        if self.plan.marker_database and (
+            self._loaded is None or self._loaded == 0 < self.standing.rows_imported
+        ):
+            return TargetError("The job's progress markers are gone from the target.")
+        if self._is_filled and not self.plan.had_rows and not self._has_written:
+            return TargetError("Something else has written to it.")
+        if self._now != self.plan.table and not (
+            self._has_written and _is_retyped(self.plan.table, self._now)
+        ):
+            return TargetError("Its definition has changed.")
+        return None
+
+    def _physical_change(self) -> ImporterError | None:
+        from importer.steps.physical.work import cluster_of, read_table_info  # Only these pay for gRPC.
+
+        assert self.plan.physical
+        planned = read_table_info(self.plan.physical.table_info)
+        if self.standing.has_begun_ingest:  # From here on, verifying the table finds any other change.
+            if self.standing.restart == "repeat" and any(c.default_is_expr for c in planned.columns):
+                return ScratchError("Its scratch files are lost, and its defaults may not come out the same.")
+            return None
+        if self._is_filled:
+            return TargetError("Something else has written to it.")
+        now = read_table_info(cluster_of(self._context).table_info(self.plan.server_id).decode())
+        return None if now.structure == planned.structure else TargetError("Its definition has changed.")
+
+    def _changed_paths(self, files: Sequence[DataFile], dumps: set[DataFile]) -> list[str]:
+        parts = self.plan.parts
+        changed = {part.file for part in parts if part.chunks is None} ^ set(files)
+        versions = {(dump.path, dump.size, dump.version) for dump in dumps}
+        dumped = (part.file for part in parts if part.chunks is not None)
+        changed |= {file for file in dumped if (file.path, file.size, file.version) not in versions}
+        return sorted({file.path for file in changed})
+
+    def _lacks_rows(self) -> bool:
+        if not (imported := min(self.standing.rows_imported, MAX_ROWS_COUNTED)) or not self._is_filled:
+            return bool(imported or self._loaded)
+        settings = self._context.settings
+        if self.plan.physical or settings.conflict.is_resolved or settings.lightning.max_error:
+            return False  # Here the count may run ahead of the rows that stay.
+        return not self._session.query(f"SELECT 1 FROM {self.name.sql} LIMIT 1 OFFSET {imported - 1}")
+
+    @property
+    def _has_written(self) -> bool:
+        return bool(self.standing.has_begun_ingest or self.standing.rows_imported or self._loaded) or (
+            self._loaded is None and not self.standing.is_settled
         )
-        self.is_replaced = not is_same or (loaded != 0 and not is_filled)
-        self.holds_our_rows = is_filled and (plan.mode == "physical" or loaded != 0)
+
+    @cached_property
+    def _loaded(self) -> int | None:
+        """The rows that the markers vouch for, or None if the markers are gone."""
+        if not self.plan.marker_database or self.standing.is_settled:
+            return 0
+        markers = Markers(self._context.job_key, self.plan.marker_database)
+        return (
+            markers.rows_loaded(self._session, self.number)
+            if show_create(self._session, markers.table)
+            else None
+        )
 
 
-def _rows_loaded(session: Session, markers: Markers, table: int) -> int | None:
-    """None if the markers are gone."""
-    return markers.rows_loaded(session, table) if show_create(session, markers.table) else None
+def _is_retyped(before: Table, after: Table) -> bool:
+    """Whether only the types and the nullability of columns outside the unique keys differ."""
+    keyed = {part.column for key in before.unique_keys for part in key.parts}
+    return replace(after, columns=before.columns) == before and (
+        len(before.columns) == len(after.columns)
+        and all(
+            old == (new if position in keyed else replace(new, type=old.type, nullable=old.nullable))
+            for position, (old, new) in enumerate(zip(before.columns, after.columns, strict=True))
+        )
+    )
+
+
+def _is_from_dump(plan: TablePlan) -> bool:
+    return any(part.chunks is not None for part in plan.parts)
+
+
+def _change_of_settings(keys: Sequence[str]) -> ImporterError | None:
+    problem = f"The settings have changed: {', '.join(keys)}."
+    return SettingsError(problem, fix="Restore the settings to resume the job.") if keys else None
+
+
+def _refusal(stuck: Sequence[tuple[_Inspection, ImporterError]]) -> ImporterError:
+    first, change = stuck[0]
+    names = _some([str(table.name) for table, _ in stuck])
+    if any(table.plan.had_rows for table, _ in stuck):
+        fix = (
+            f"Some rows of {names} are older than the job, so it cannot be redone. Cancel the job, "
+            'then import with conflict.strategy = "replace", or with only the rows that are missing.'
+        )
+    else:
+        fix = (
+            f'Choose "Redo this table" for {names}, or empty it with TRUNCATE TABLE and resume. '
+            "The job's other tables keep their progress."
+        )
+    problem = f"{change.problem} The table cannot start again, as it holds rows of this import."
+    return type(change)(problem, at=str(first.name), fix=f"{change.fix} {fix}".strip())
 
 
 def _some(names: list[str]) -> str:

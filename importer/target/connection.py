@@ -3,7 +3,8 @@
 import base64
 import socket
 import ssl
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import pymysql
@@ -166,3 +167,13 @@ def _load_context(ca_path: str, cert_path: str, key_path: str, *, verify: bool) 
         fix = "Check ca-path, cert-path and key-path in [tidb.security] or [security]."
         raise SettingsError(f"The TLS files ({paths}) cannot be loaded: {error}.", fix=fix) from None
     return context
+
+
+@contextmanager
+def ignoring(*codes: int) -> Iterator[None]:
+    """Leave the block quietly if the server answers with one of these errors."""
+    try:
+        yield
+    except SqlError as error:
+        if error.code not in codes:
+            raise

@@ -17,6 +17,7 @@ from importer.errors import SettingsError, TargetError
 from importer.target.connection import SqlError, address_of, open_connection
 from importer.target.retry import CHECK_INTERVAL_S
 from importer.target.variables import VARIABLE_SETTING, required_variables, tidb_variables
+from importer.target.waits import waiting_for
 from importer.target.zones import identify_system_zone
 
 __all__ = ["Server", "Session", "SqlError", "connect"]
@@ -143,6 +144,8 @@ class Session:
 
     def configure(self, variables: dict[str, str]) -> None:
         tuning = tidb_variables(self.settings) if self.server.is_tidb else {}
+        if self.server.is_mariadb:  # Or a stalled worker's row locks would block its successor for good.
+            tuning = {"idle_transaction_timeout": "60"}
         try:
             self._set(tuning | variables)
         except SqlError as error:
@@ -188,7 +191,8 @@ class Session:
     @contextmanager
     def _translated(self) -> Iterator[None]:
         try:
-            yield
+            with waiting_for(self._connection):
+                yield
         except pymysql.Error as error:
             if len(error.args) > 1 and error.args[0]:
                 code, message = error.args[:2]

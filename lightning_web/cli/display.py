@@ -22,7 +22,7 @@ class Reporter:
 
     def __init__(self, job: ImportJob) -> None:
         # A resumed job's earlier lines were shown by the earlier run.
-        self._last_event_id = job.events.latest("id").pk - 1 if job.starts else 0
+        self._last_event_id = job.events.latest("id").pk - 1 if job.revision else 0
         self._logged_at_s = time.monotonic()
         self._log_period_s = job.settings.cron.log_progress
 
@@ -78,7 +78,7 @@ def _progress_lines() -> Iterator[Callable[[ImportJob], None]]:
 
 
 def _status(job: ImportJob) -> str:
-    if not job.starts:
+    if not job.revision:
         return "Starting."
     rate = f" {job.rate_bytes_per_s / 2**20:,.1f} MiB/s." if job.rate_bytes_per_s else ""
     return printable(job.summary) + rate

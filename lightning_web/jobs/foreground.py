@@ -12,14 +12,13 @@ from django import db
 
 from importer.config import Settings, build_settings
 from importer.config.effects import NO_EFFECT
-from importer.steps.step import Phase
 from lightning_web.jobs import lifecycle
-from lightning_web.jobs.documents import Document, flatten, is_under, nest, overlay
+from lightning_web.jobs.documents import Document, flatten, is_under, nest
 from lightning_web.jobs.errors import StateError
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.models.job import FINAL
 from lightning_web.jobs.models.registry import public_location
-from lightning_web.jobs.scheduler import presence, recovery
+from lightning_web.jobs.scheduler import presence, recovery, starting
 from lightning_web.jobs.scheduler.core import Core
 from lightning_web.jobs.scheduler.timer import Timer
 from lightning_web.jobs.scheduler.worker import Worker, default_thread_count
@@ -50,7 +49,7 @@ _ADJUSTABLE = frozenset(
 class Foreground:
     def __init__(self, settings: Settings, core: Core) -> None:
         self._settings = settings
-        self._key = _command_key(settings)
+        self._key = command_key(settings)
         self._calls: queue.SimpleQueue[int | None] = queue.SimpleQueue()
         self._wakeups: queue.SimpleQueue[None] = (
             queue.SimpleQueue()
@@ -97,35 +96,28 @@ class Foreground:
             return None
         recovery.take_back(job, "The command's process has died.")
         changed = _changed_keys(job.document(), self._settings.document())
-        if (
-            job.check_only
-            or not self._settings.checkpoint.enable
-            or (changed and self._may_replace(job, changed))
-        ):
-            lifecycle.cancel(job.pk, "A new run has taken its place.")
+        goes_on = self._settings.checkpoint.enable and not job.check_only
+        if changed or not goes_on:
+            self._replace(job, changed if goes_on else [])
             return None
         job.freeze(self._settings)
         job.save(update_fields=["encrypted_settings", "masked_settings", "max_running_steps"])
         lifecycle.resume(job.pk, f"Resuming the unfinished job {job.pk}.")
         return ImportJob.objects.get(pk=job.pk)
 
-    def _may_replace(self, job: ImportJob, changed: list[str]) -> bool:
+    def _replace(self, job: ImportJob, changed: list[str]) -> None:
         """Starting over with other settings must not load the same rows a second time."""
-        writing = job.checkpoints.filter(phase__in=[Phase.LOAD, Phase.INGEST], started_at__isnull=False)
-        now_adjusted = {
-            key: value
-            for key, value in flatten(self._settings.document()).items()
-            if is_under(key, _ADJUSTABLE)
+        stated = flatten(self._settings.document())
+        kept = {
+            key: value for key, value in flatten(job.document()).items() if not is_under(key, _ADJUSTABLE)
         }
-        job.settings = build_settings(overlay(job.document(), nest(now_adjusted)))
-        if writing.exists() and self._worker.can_resume(job):
-            raise StateError(
-                "An unfinished import of this source has written to the target, "
-                f"and {', '.join(changed)} changed since.",
-                fix="Restore the settings to resume it, or empty its tables to start afresh. "
-                "To import on top of what it wrote, pass -enable-checkpoint=false.",
-            )
-        return True
+        adjusted = {key: value for key, value in stated.items() if is_under(key, _ADJUSTABLE)}
+        job.freeze(build_settings(nest(kept | adjusted)))
+        if changed:
+            starting.inspect(self._worker, job, changed)
+        job.save(update_fields=["encrypted_settings", "masked_settings"])
+        lifecycle.cancel(job.pk, "A new run has taken its place.")
+        self._worker.conclude(job.pk)
 
     def _answer_calls(self) -> None:
         try:
@@ -158,7 +150,7 @@ class Foreground:
             self._wakeups.get(timeout=timeout_s)
 
 
-def _command_key(settings: Settings) -> str:
+def command_key(settings: Settings) -> str:
     selecting = {
         key: value
         for key, value in flatten(settings.document()).items()

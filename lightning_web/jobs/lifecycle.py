@@ -1,6 +1,7 @@
 """Every change of a job's state. Each is one conditional UPDATE, so two at once cannot both win.
 
 queued -> running -> succeeded, or succeeded with rejects
+running -> queued, to have its tables inspected again
 queued, running -> paused, failed -> queued again
 anything unfinished -> cancelled
 """
@@ -48,8 +49,15 @@ def resume(job_id: int, reason: str) -> bool:
     return _move(job_id, RESUMABLE, JobState.QUEUED, "info", reason, **fresh)
 
 
+def requeue(job_id: int, revision: int) -> None:
+    running = ImportJob.objects.filter(pk=job_id, state=JobState.RUNNING, revision=revision)
+    running.update(state=JobState.QUEUED, rate_bytes_per_s=0, queued_calls=0)
+
+
 def cancel(job_id: int, reason: str) -> bool:
-    return _move(job_id, ACTIVE + RESUMABLE, JobState.CANCELLED, "info", reason, error=None)
+    return _move(
+        job_id, ACTIVE + RESUMABLE, JobState.CANCELLED, "info", reason, error=None, tidy_at=timezone.now()
+    )
 
 
 def fail(job_id: int, failure: Failure) -> bool:
@@ -73,7 +81,13 @@ def succeed(job_id: int) -> bool:
 def _move(
     job_id: int, origins: Iterable[JobState], state: JobState, level: str, message: str, **changes: object
 ) -> bool:
-    changes = {"state": state, "finished_at": timezone.now(), "rate_bytes_per_s": 0, **changes}
+    changes = {
+        "state": state,
+        "finished_at": timezone.now(),
+        "rate_bytes_per_s": 0,
+        "waiting_for": "",
+        **changes,
+    }
     moved = bool(ImportJob.objects.filter(pk=job_id, state__in=origins).update(**changes))
     if moved:
         record(job_id, level, message)

@@ -19,6 +19,9 @@ from lightning_web.jobs.drafts import Draft, fill_parameters, read_settings
 from lightning_web.jobs.errors import StateError
 from lightning_web.jobs.models import Connection, ImportConfig, ImportJob, Storage, Upload, Webhook
 from lightning_web.jobs.roles import Role
+from lightning_web.jobs.steering import change_limits as change_limits
+from lightning_web.jobs.steering import empty_table as empty_table
+from lightning_web.jobs.steering import redo_table as redo_table
 from lightning_web.jobs.tasks import call_worker
 
 # The fields that decide who receives a connection's password, and how well it is protected on the way.

@@ -40,8 +40,7 @@ class TableStatus:
     @property
     def is_half_ingested(self) -> bool:
         """Rows and indexes may disagree, so the table must not be used until the job has finished it."""
-        ingesting = any(phase.name == "ingest" and phase.started_at for phase in self.phases)
-        return ingesting and not self.table.settled_at
+        return self.table.is_unusable
 
 
 def table_statuses(job: ImportJob, tables: Iterable[TableImport]) -> list[TableStatus]:

@@ -100,7 +100,7 @@ def test_the_next_action_suits_the_failure(operator, job, kind, advice, action):
 
 
 def test_a_half_ingested_table_is_marked_as_unusable(operator, job):
-    add_tables(job, 1, Phase.INGEST)
+    add_tables(job, 1, Phase.INGEST, has_begun_ingest=True)
     update(job, state="paused", mode="physical")
     assert "Half ingested: do not use" in text_of(page(operator, job))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from importer.config import build_settings
 from importer.record import Record
+from importer.steps.resume import Resumption
 from importer.steps.step import Phase, Progress, Receipt, Step
 from importer.target.table import TableName
 from lightning_web.jobs import lifecycle
@@ -73,9 +74,16 @@ class World:
         self.core = Core(
             first_step=lambda: Task(name="plan", at=100),
             step_kind={"Task": Task, "Eager": Eager, "Verify": Verify}.__getitem__,
-            can_resume=lambda context: self.can_resume(context),
+            inspect=lambda context, tables, changed: Resumption(keeps_anything=self.can_resume(context)),
+            replan=lambda names, resumption: Task(name="plan", at=100),
+            scratch_need=lambda settings, result: None,
+            release_holds=lambda *_: None,
+            take_locks=lambda *_: ["shop"],
+            renew_locks=lambda *_: True,
+            release_locks=lambda *_: None,
+            drop_markers=lambda *_: [],
             set_import_mode=lambda settings, importing: self.switch(importing),
-            scratch_folder=lambda settings, root, key: root / key,
+            scratch_folder=lambda settings, root, key: root / f"job-{key}",
         )
         self.worker = self.new_worker()
 

@@ -9,8 +9,6 @@ from lightning_web.jobs.foreground import Foreground
 from tests.jobs.fakes import Task, World, once, raising, settings
 from tests.jobs.test_stopping import BAD_VALUE
 
-OTHER_DIALECT = {"data-source-dir": "/data", "csv": {"separator": ";"}}
-
 
 @pytest.fixture
 def world(transactional_db):
@@ -81,14 +79,6 @@ def test_a_new_password_or_log_level_resumes_the_same_job(world):
     job = run_until_half_loaded(world)
     again = run(world, tidb={"password": "new"}, lightning={"level": "debug"})
     assert (again.pk, again.document()["tidb"]) == (job.pk, {"password": "new"})
-
-
-def test_other_settings_are_refused_by_name_while_rows_of_the_earlier_run_remain(world):
-    job = run_until_half_loaded(world)
-    with pytest.raises(StateError, match=r"mydumper\.csv\.separator"):
-        run(world, mydumper=OTHER_DIALECT)
-    world.can_resume = lambda context: False
-    assert run(world, mydumper=OTHER_DIALECT).pk != job.pk
 
 
 def test_checkpoints_turned_off_start_afresh(world):

@@ -78,6 +78,7 @@ def test_the_timer_ends_the_import_mode_of_a_killed_command(world):
         Timer(world.worker).tick()
         assert world.switches == []
     Timer(world.worker).tick()
+    Timer(world.worker).keep_house()
     assert (world.drain(job).state, world.switches) == ("paused", [False])
 
 
@@ -87,5 +88,5 @@ def test_import_mode_that_cannot_be_ended_is_reported_and_tried_again(world):
     assert (job.state, job.import_mode) == ("succeeded", "on")
     assert "PD is unreachable." in job.events.get(level="warning").message
     del world.switch
-    Timer(world.new_worker()).tick()
+    Timer(world.new_worker()).keep_house()
     assert (world.drain(job).import_mode, world.switches) == ("off", [False])

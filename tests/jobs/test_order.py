@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 
 from importer.steps.step import NotYet, Receipt
-from lightning_web.jobs.scheduler import worker
+from lightning_web.jobs.scheduler import setbacks, worker
 from lightning_web.jobs.scheduler.ledger import MAX_QUEUED_CALLS, open_ledger
 from tests.jobs.fakes import Eager, Note, Task
 
@@ -40,7 +40,7 @@ def test_a_step_is_ready_exactly_when_nothing_lower_overlaps_it(world, seed):
         ledger.add(steps)
         unfinished, running = set(steps), {}
         while unfinished:
-            while lease := ledger.claim("test"):
+            while lease := ledger.claim("test", ""):
                 running[Task.model_validate_json(lease.arguments)] = lease
             assert running.keys() == {
                 step
@@ -75,7 +75,7 @@ def test_not_yet_from_a_step_whose_turn_has_come_is_a_crash_and_not_a_loop(world
     world.plan(Eager(name="chunk"))
     world.actions["chunk"] = never
     assert world.run().failure.is_crash
-    assert world.ran == ["plan", "chunk"] + ["chunk"] * worker.MAX_IDLE_WAITS
+    assert world.ran == ["plan", "chunk"] + ["chunk"] * setbacks.MAX_IDLE_WAITS
 
 
 def test_a_step_may_add_what_it_needs_and_wait_for_it(world):

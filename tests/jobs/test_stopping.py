@@ -94,13 +94,6 @@ def test_a_job_that_cannot_be_resumed_fails_with_the_reason(world):
     assert world.resume(world.run()).summary == "Failed: The file has changed."
 
 
-def test_a_job_paused_in_its_last_step_is_not_imported_again(world):
-    world.actions["plan"] = lambda context, _: lifecycle.pause(context.job.pk, "Paused.")
-    world.can_resume = lambda context: False
-    assert world.resume(world.run()).state == "succeeded"
-    assert world.ran == ["plan"]
-
-
 def test_a_pause_reaches_a_running_step_and_its_progress_is_counted_once(world):
     world.plan_tables(tables=1, chunks=2)
     load = world.actions["load"]
@@ -128,10 +121,10 @@ def test_scratch_is_kept_for_a_resume_and_removed_by_a_cancel(world):
     world.actions["plan"] = spill
     job = world.run()
     scratch = world.core.scratch(job.settings, job.key)
-    Timer(world.worker).tick()
+    Timer(world.worker).keep_house()
     assert scratch.exists()
     lifecycle.cancel(job.pk, "Cancelled.")
-    Timer(world.worker).tick()
+    Timer(world.worker).keep_house()
     assert not scratch.exists()
 
 

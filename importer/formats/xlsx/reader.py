@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from importer.errors import BadValueError, ScratchError
+from importer.errors import BadValueError, ScratchLostError
 from importer.formats.batch import MAX_FIELDS, Batch, Chunk, Reading
 from importer.formats.jsonl.lines import append_all, whole_lines
 from importer.formats.text import open_chunk, write_piece
@@ -106,7 +106,7 @@ class SheetReader:
                     rows = _ROWS.decode_lines(text)
                 except (msgspec.DecodeError, UnicodeDecodeError) as error:
                     fix = "Start the job again."
-                    raise ScratchError("The scratch file is damaged.", at=chunk.piece, fix=fix) from error
+                    raise ScratchLostError("The scratch file is damaged.", at=chunk.piece, fix=fix) from error
                 for start in range(0, len(rows), most_rows):
                     batch = self._batch(
                         rows[start : start + most_rows], first_row, layout, columns, chunk.file.path

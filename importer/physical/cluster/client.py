@@ -116,6 +116,7 @@ class Cluster:
         commit_ts: int,
         check: Check,
         on_sent: Callable[[int], None],
+        bytes_per_s: Callable[[], int] | None = None,
     ) -> None:
         """Safe to repeat with the same pairs and `commit_ts`.
 
@@ -126,7 +127,7 @@ class Cluster:
             pd=self.pd,
             stores=self.stores,
             throttle=self._link.throttle,
-            store_bytes_per_s=self._settings.tikv_importer.store_write_bwlimit,
+            store_bytes_per_s=bytes_per_s or (lambda: self._settings.tikv_importer.store_write_bwlimit),
             compress=bool(self._settings.tikv_importer.compress_kv_pairs),
             in_import_mode=bool(self._settings.cron.switch_mode),
             source=source,

@@ -9,6 +9,7 @@ nor that the keys lie in the region. All three are ensured here. Nearly every fa
 `locate`, which is always safe: the same pairs at the same timestamp can be ingested any number of times.
 """
 
+import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -37,7 +38,7 @@ class Ingestion:
     pd: Pd
     stores: Stores
     throttle: Throttle
-    store_bytes_per_s: int  # 0: no limit.
+    store_bytes_per_s: Callable[[], int]  # It may change at any time. 0: no limit.
     compress: bool
     in_import_mode: bool
     source: PairSource
@@ -104,9 +105,12 @@ class Ingestion:
         return files[route.leader.id], sent_bytes
 
     def _pace(self, region: wire.Region, size_bytes: int) -> None:
-        if self.store_bytes_per_s:
+        if bytes_per_s := self.store_bytes_per_s():
             store_ids = (peer.store_id for peer in region.peers)
-            sleep(self.throttle.reserve(store_ids, size_bytes, self.store_bytes_per_s), self.check)
+            until = time.monotonic() + self.throttle.reserve(store_ids, size_bytes, bytes_per_s)
+            while (left_s := until - time.monotonic()) > 0 and self.store_bytes_per_s() == bytes_per_s:
+                sleep(min(left_s, 1), self.check)
+            self.check()
         else:
             self.check()
 

@@ -12,6 +12,7 @@ class Throttle:
 
     def __init__(self) -> None:
         self._paid_until: dict[int, float] = {}
+        self._bytes_per_s = 0
         self._lock = threading.Lock()
 
     def reserve(self, store_ids: Iterable[int], size_bytes: int, bytes_per_s: int) -> float:
@@ -19,6 +20,10 @@ class Throttle:
         now = time.monotonic()
         wait_s = 0.0
         with self._lock:
+            if bytes_per_s != self._bytes_per_s:  # The bytes that are owed are paid at the new rate.
+                ratio, self._bytes_per_s = self._bytes_per_s / bytes_per_s, bytes_per_s
+                owed = self._paid_until.items()
+                self._paid_until = {store: now + (at - now) * ratio for store, at in owed if at > now}
             for store_id in store_ids:
                 start = max(self._paid_until.get(store_id, 0.0), now - BURST_S)
                 self._paid_until[store_id] = start + size_bytes / bytes_per_s

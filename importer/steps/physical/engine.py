@@ -186,7 +186,13 @@ class IngestRange(RangeStep[Record]):
         work.hold_cluster()
         source = MergedRuns(self.keys.runs)
         work.cluster.ingest(
-            source, self.keys.start, self.keys.end, commit_ts, work.check_and_hold, lambda _: None
+            source,
+            self.keys.start,
+            self.keys.end,
+            commit_ts,
+            work.check_and_hold,
+            lambda _: None,
+            lambda: context.settings.tikv_importer.store_write_bwlimit,
         )
         context.report(Progress(done_bytes=self.source_bytes))
         return Record()

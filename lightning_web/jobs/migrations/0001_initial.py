@@ -18,6 +18,33 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Worker",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(help_text="host:pid", max_length=255, unique=True)),
+                ("host", models.CharField(max_length=255)),
+                ("version", models.CharField(max_length=40)),
+                ("threads", models.PositiveIntegerField()),
+                ("busy_threads", models.PositiveIntegerField(default=0)),
+                (
+                    "disk",
+                    models.CharField(
+                        help_text="Workers that share their scratch folder have the same.", max_length=32
+                    ),
+                ),
+                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("heartbeat_at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="AuditEntry",
             fields=[
                 (
@@ -153,6 +180,10 @@ class Migration(migrations.Migration):
                 ),
                 ("error", models.JSONField(blank=True, null=True)),
                 ("checks", models.JSONField(blank=True, default=list)),
+                (
+                    "waiting_for",
+                    models.TextField(blank=True, help_text="The table that another job holds, and that job."),
+                ),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("started_at", models.DateTimeField(blank=True, null=True)),
                 ("finished_at", models.DateTimeField(blank=True, null=True)),
@@ -187,9 +218,19 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "starts",
-                    models.PositiveIntegerField(
-                        default=0, help_text="How often the job has begun from nothing."
+                    "revision",
+                    models.PositiveIntegerField(default=0, help_text="Rises with each start and each plan."),
+                ),
+                ("settings_revision", models.PositiveIntegerField(default=0)),
+                (
+                    "locked_databases",
+                    models.JSONField(blank=True, help_text="Null until the locks are taken.", null=True),
+                ),
+                ("plan_disk", models.CharField(blank=True, max_length=32)),
+                (
+                    "tidy_at",
+                    models.DateTimeField(
+                        db_index=True, help_text="Null if nothing is left on the target.", null=True
                     ),
                 ),
                 ("max_running_steps", models.PositiveIntegerField(blank=True, null=True)),
@@ -255,6 +296,30 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="ProgressSample",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("taken_at", models.DateTimeField()),
+                ("done_bytes", models.BigIntegerField()),
+                (
+                    "job",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="samples",
+                        to="jobs.importjob",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Storage",
             fields=[
                 (
@@ -311,6 +376,28 @@ class Migration(migrations.Migration):
                     "conflicts",
                     models.BigIntegerField(
                         default=0, help_text="Rows that lost one, the table's own among them."
+                    ),
+                ),
+                ("has_begun_ingest", models.BooleanField(default=False)),
+                (
+                    "disk",
+                    models.CharField(
+                        blank=True, help_text="The disk that has its scratch files.", max_length=32
+                    ),
+                ),
+                (
+                    "restart",
+                    models.CharField(
+                        blank=True,
+                        choices=[("afresh", "Planned anew"), ("repeat", "Read again under the same plan")],
+                        help_text="At the job's next start.",
+                        max_length=8,
+                    ),
+                ),
+                (
+                    "repeats",
+                    models.PositiveSmallIntegerField(
+                        default=0, help_text="How often its scratch files were lost."
                     ),
                 ),
                 ("settled_at", models.DateTimeField(blank=True, null=True)),
@@ -651,6 +738,10 @@ class Migration(migrations.Migration):
                 ("open_rank", models.IntegerField(help_text="The step's rank until it is done.", null=True)),
                 ("is_eager", models.BooleanField(default=False)),
                 (
+                    "disk",
+                    models.CharField(blank=True, help_text="Empty if any worker may run it.", max_length=32),
+                ),
+                (
                     "state",
                     models.CharField(
                         choices=[
@@ -684,7 +775,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(fields=["job", "state", "-open_rank", "id"], name="step_next"),
+                    models.Index(fields=["job", "state", "disk", "-open_rank", "id"], name="step_next"),
                     models.Index(fields=["job", "open_rank"], name="step_open_in_job"),
                     models.Index(fields=["job", "table_index", "open_rank"], name="step_open_in_table"),
                     models.Index(

@@ -71,6 +71,7 @@ class ImportJob(models.Model):
     state = models.CharField(max_length=24, choices=JobState, default=JobState.QUEUED, db_index=True)
     error = models.JSONField(null=True, blank=True)
     checks = models.JSONField(default=list, blank=True)  # Each has name, passed, fatal, finding and remedy.
+    waiting_for = models.TextField(blank=True, help_text="The table that another job holds, and that job.")
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True, blank=True)
     finished_at = models.DateTimeField(null=True, blank=True)
@@ -88,7 +89,13 @@ class ImportJob(models.Model):
 
     # The scheduler's and the timer's notes.
     key = models.CharField(max_length=32, default=new_key, editable=False)
-    starts = models.PositiveIntegerField(default=0, help_text="How often the job has begun from nothing.")
+    revision = models.PositiveIntegerField(default=0, help_text="Rises with each start and each plan.")
+    settings_revision = models.PositiveIntegerField(default=0)
+    locked_databases = models.JSONField(null=True, blank=True, help_text="Null until the locks are taken.")
+    plan_disk = models.CharField(max_length=32, blank=True)
+    tidy_at = models.DateTimeField(
+        null=True, db_index=True, help_text="Null if nothing is left on the target."
+    )
     max_running_steps = models.PositiveIntegerField(null=True, blank=True)
     queued_calls = models.PositiveIntegerField(default=0)
     called_at = models.DateTimeField(default=timezone.now)
@@ -126,6 +133,12 @@ class ImportJob(models.Model):
 
     def has_open_steps(self) -> bool:
         return self.checkpoints.filter(open_rank__isnull=False).exists()
+
+    def has_running_steps(self) -> bool:
+        return self.checkpoints.filter(state="running").exists()
+
+    def databases(self) -> list[str]:
+        return list(self.tables.order_by("database").values_list("database", flat=True).distinct())
 
     @property
     def is_active(self) -> bool:
@@ -190,7 +203,7 @@ class ImportJob(models.Model):
             rows, took = wording.count(self.rows_imported, "row"), wording.duration(self.elapsed_s or 0)
             return f"Imported {rows} into {tables} in {took}{rejects}."
         if self.state == JobState.QUEUED:
-            return "Waiting for a worker."
+            return f"Waiting for {self.waiting_for or 'a worker.'}"
         if self.state != JobState.RUNNING:
             return (
                 f"{self.get_state_display()} at {self.percent}%, with {self.tables_done:,} of {tables} done."

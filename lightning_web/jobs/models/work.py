@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from importer.target.table import TableName
 from lightning_web.jobs import wording
 from lightning_web.jobs.models.job import ImportJob
 
@@ -9,6 +10,10 @@ WHOLE = -1  # In place of a table or an engine: the step belongs to the whole jo
 
 
 class TableImport(models.Model):
+    class Restart(models.TextChoices):
+        AFRESH = "afresh", "Planned anew"
+        REPEAT = "repeat", "Read again under the same plan"
+
     job = models.ForeignKey(ImportJob, models.CASCADE, related_name="tables", db_index=False)
     position = models.PositiveIntegerField()
     database = models.TextField()
@@ -18,6 +23,14 @@ class TableImport(models.Model):
     rows_read = models.BigIntegerField(default=0)
     rows_imported = models.BigIntegerField(default=0)
     conflicts = models.BigIntegerField(default=0, help_text="Rows that lost one, the table's own among them.")
+
+    # The scheduler's notes.
+    has_begun_ingest = models.BooleanField(default=False)
+    disk = models.CharField(max_length=32, blank=True, help_text="The disk that has its scratch files.")
+    restart = models.CharField(
+        max_length=8, choices=Restart, blank=True, help_text="At the job's next start."
+    )
+    repeats = models.PositiveSmallIntegerField(default=0, help_text="How often its scratch files were lost.")
 
     # The receipt, which a table gets once it is verified.
     settled_at = models.DateTimeField(null=True, blank=True)
@@ -38,6 +51,15 @@ class TableImport(models.Model):
     @property
     def name(self) -> str:
         return f"{self.database}.{self.table}"
+
+    @property
+    def target(self) -> TableName:
+        return TableName(self.database, self.table)
+
+    @property
+    def is_unusable(self) -> bool:
+        """It is half ingested, so its rows and indexes may disagree until it is finished or emptied."""
+        return self.has_begun_ingest and self.settled_at is None
 
     @property
     def percent(self) -> int:
@@ -74,6 +96,7 @@ class Checkpoint(models.Model):
     engine_index = models.IntegerField(default=WHOLE)
     open_rank = models.IntegerField(null=True, help_text="The step's rank until it is done.")
     is_eager = models.BooleanField(default=False)
+    disk = models.CharField(max_length=32, blank=True, help_text="Empty if any worker may run it.")
 
     state = models.CharField(max_length=8, choices=StepState)
     token = models.CharField(max_length=32, blank=True)
@@ -91,7 +114,7 @@ class Checkpoint(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["job", "identity_hash"], name="step_once_per_job")]
         indexes = [
-            models.Index(fields=["job", "state", "-open_rank", "id"], name="step_next"),
+            models.Index(fields=["job", "state", "disk", "-open_rank", "id"], name="step_next"),
             models.Index(fields=["job", "open_rank"], name="step_open_in_job"),
             models.Index(fields=["job", "table_index", "open_rank"], name="step_open_in_table"),
             models.Index(

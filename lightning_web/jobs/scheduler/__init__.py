@@ -2,7 +2,8 @@
 
 The database is the truth. A *call* only asks some thread to look at a job: it may be lost or arrive twice.
 
-- `ledger`: the transactions that add, claim and finish steps; `readiness`: which steps may run.
-- `worker`: what a thread does when it is called; `attempt`: what a running step sees.
-- `timer`: the repeated duties, which are in `recovery`, `cleanup` and `import_mode`.
+- `ledger`: the transactions that add, claim and finish steps; `readiness`: which may run; `disks`: where.
+- `worker`: what a thread does when it is called; `starting`: if the job is queued; `setbacks`: on errors.
+- `attempt`: what a running step sees.
+- `timer`: the repeated duties, which are in `recovery`, `cleanup`, `import_mode`, `locks` and `roster`.
 """

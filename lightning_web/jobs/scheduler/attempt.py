@@ -1,49 +1,65 @@
 """The `Context` that the importer's steps are given."""
 
 import json
+import threading
 import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 from django.utils import timezone
 
-from importer.config import Settings
+from importer.config import Settings, build_settings
 from importer.conflicts.records import Conflict, Reject
-from importer.steps.step import Interrupted, Progress, Receipt, Result
+from importer.steps.step import Interrupted, Phase, Progress, Receipt, Result
 from importer.target.findings import Finding
 from importer.target.table import TableName
+from importer.target.waits import hang_up
 from lightning_web.jobs import lifecycle, losses
 from lightning_web.jobs.failure import storable
-from lightning_web.jobs.models import ImportJob, JobState, TableImport
+from lightning_web.jobs.models import ImportJob, JobState, StepState, TableImport
+from lightning_web.jobs.models.work import WHOLE
 from lightning_web.jobs.scheduler import sql
-from lightning_web.jobs.scheduler.core import AnyStep, Core
-from lightning_web.jobs.scheduler.ledger import BATCH_ROWS, LEASE, Call, Lease, Ledger, open_ledger
-from lightning_web.jobs.scheduler.results import Question, ResultCache
+from lightning_web.jobs.scheduler.core import AnyStep
+from lightning_web.jobs.scheduler.ledger import LEASE, Lease, Ledger, open_ledger
+from lightning_web.jobs.scheduler.results import Question
+
+if TYPE_CHECKING:
+    from lightning_web.jobs.scheduler.worker import Worker
+
+MAX_DEAF_BEATS = 2
 
 
 class Attempt:
     """One run of one step. Without a lease it is a view of the job that can read but not write."""
 
-    def __init__(
-        self, job: ImportJob, lease: Lease | None, core: Core, cache: ResultCache, call: Call
-    ) -> None:
+    def __init__(self, worker: "Worker", job: ImportJob, lease: Lease | None) -> None:
+        self.worker = worker
         self.job = job
         self.lease = lease
         self.token = lease.token if lease else uuid.uuid4().hex
         self.discarded: list[Path] = []
+        self.planned_steps: list[AnyStep] = []  # A plan takes effect only as it is recorded.
+        self.planned_tables: list[TableImport] = []
         self.must_stop = False
-        self._core = core
-        self._cache = cache
-        self._call = call
+        self._call = worker.call
+        self._thread = threading.get_ident()
         self._renewed_at_s = time.monotonic()
+        self._beats_since_stop = 0
+        self._is_ingesting = False
+        self._rate_sharers = 1
 
     @property
     def settings(self) -> Settings:
-        return self.job.settings
+        """Limits may change while the step runs, and the job's workers split its rate limit."""
+        settings, section = self.job.settings, self.job.settings.tikv_importer
+        if self._rate_sharers == 1:
+            return settings
+        share = {"store_write_bwlimit": -(-section.store_write_bwlimit // self._rate_sharers)}
+        return settings.model_copy(update={"tikv_importer": section.model_copy(update=share)})
 
     @property
     def job_key(self) -> str:
@@ -55,15 +71,18 @@ class Attempt:
 
     @property
     def scratch(self) -> Path:
-        return self._core.scratch(self.settings, self.job_key)
+        return self.worker.core.scratch(self.settings, self.job_key)
 
     def add(self, *steps: AnyStep) -> None:
         with self._holding() as ledger:
-            ledger.add(steps, by=self.lease)
-            ledger.call_for_help()
+            if self.lease and self.lease.is_plan:
+                self.planned_steps += steps
+            else:
+                ledger.add(steps, by=self.lease)
+                ledger.call_for_help()
 
     def add_tables(self, tables: Sequence[tuple[TableName, int]]) -> None:
-        rows = [
+        self.planned_tables = [
             TableImport(
                 job=self.job,
                 position=position,
@@ -73,16 +92,12 @@ class Attempt:
             )
             for position, (name, size) in enumerate(tables)
         ]
-        with self._holding():
-            TableImport.objects.bulk_create(rows, batch_size=BATCH_ROWS, ignore_conflicts=True)
-            self._update_job(table_count=len(tables), source_bytes=sum(size for _, size in tables))
 
     def results(
         self, kind: type[Result], table: int | None = None, engine: int | None = None
     ) -> list[Result]:
-        return cast(
-            "list[Result]", self._cache.read(Question(self.job.pk, self.job_key, kind, table, engine))
-        )
+        question = Question(self.job.pk, self.job.revision, kind, table, engine)
+        return cast("list[Result]", self.worker.cache.read(question))
 
     def report(self, progress: Progress) -> None:
         if self.lease:
@@ -96,6 +111,8 @@ class Attempt:
                 self.renew(ledger)
         if self.must_stop:
             raise Interrupted
+        if self.lease and self.lease.scope.table_index != WHOLE:
+            self.worker.locks.require(self.job)
 
     def log(self, level: Literal["info", "warning"], message: str) -> None:
         with open_ledger(self.job.pk, self._call):
@@ -133,6 +150,11 @@ class Attempt:
         with self._holding():
             return losses.store_rejects(self.job.tables.get(position=table), rejects)
 
+    def begin_ingest(self, table: int) -> None:
+        self._is_ingesting = True
+        with self._holding():
+            self.job.tables.filter(position=table, has_begun_ingest=False).update(has_begun_ingest=True)
+
     def hold_import_mode(self, cluster_id: int) -> None:
         with self._holding() as ledger:
             if ledger.state != JobState.RUNNING:
@@ -149,7 +171,21 @@ class Attempt:
         self._renewed_at_s = time.monotonic()
         if not is_held or ledger.state != JobState.RUNNING:
             self.must_stop = True
+        if ledger.settings_revision != self.job.settings_revision:
+            self.job.refresh_from_db(fields=["encrypted_settings", "settings_revision"])
+            self.job.settings = build_settings(self.job.document())
+        if self._is_ingesting and self.job.settings.tikv_importer.store_write_bwlimit:
+            ingesting = self.job.checkpoints.filter(
+                state=StepState.RUNNING, phase__in=[Phase.INGEST, Phase.LOAD]
+            )
+            self._rate_sharers = max(1, ingesting.values("worker").distinct().count())
         return is_held
+
+    def cut_off_if_deaf(self) -> None:
+        """A step that has not heard that it must stop is most likely waiting for the target."""
+        self._beats_since_stop += self.must_stop
+        if self._beats_since_stop > MAX_DEAF_BEATS:
+            hang_up(self._thread)
 
     @contextmanager
     def _holding(self) -> Iterator[Ledger]:

@@ -1,14 +1,20 @@
-"""What the scheduler needs from the importer. Tests pass small stand-ins."""
+"""What the scheduler needs from the importer: see `importer.steps.duties`. Tests pass small stand-ins."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings as django_settings
 
 from importer.config import Settings
+from importer.record import Record
 from importer.steps.step import Context, Step
+from importer.target.table import TableName
+
+if TYPE_CHECKING:
+    from importer.steps.duties import ScratchNeed
+    from importer.steps.resume import Resumption, Standing
 
 AnyStep = Step[Any]
 
@@ -17,13 +23,19 @@ AnyStep = Step[Any]
 class Core:
     first_step: Callable[[], AnyStep]
     step_kind: Callable[[str], type[AnyStep]]
-    can_resume: Callable[[Context], bool]
-    set_import_mode: Callable[[Settings, bool], None]
+    inspect: Callable[[Context, Sequence["Standing"], Sequence[str]], "Resumption"]
+    replan: Callable[[Sequence[TableName], "Resumption"], AnyStep]
     scratch_folder: Callable[[Settings, Path, str], Path]
-    release_holds: Callable[[Settings, str], None] = lambda _settings, _job_key: None
+    scratch_need: Callable[[Settings, Record], "ScratchNeed | None"]
+    set_import_mode: Callable[[Settings, bool], None]
+    release_holds: Callable[[Settings, str], None]
+    take_locks: Callable[[Settings, str, int, Sequence[TableName], str], list[str]]
+    renew_locks: Callable[[Settings, str, int, Sequence[str]], bool]
+    release_locks: Callable[[Settings, str, Sequence[str]], None]
+    drop_markers: Callable[[Settings, str, Sequence[str]], list[str]]
 
     def scratch(self, settings: Settings, job_key: str) -> Path:
-        return self.scratch_folder(settings, django_settings.HOME / "scratch", job_key)
+        return self.scratch_folder(settings, django_settings.SCRATCH, job_key)
 
 
 def load_core(announce: Callable[[str], None]) -> Core:
@@ -33,7 +45,19 @@ def load_core(announce: Callable[[str], None]) -> Core:
 
     tune_process()
     ensure_compiled(announce)
-    from importer.steps.catalog import first_step, step_kind
-    from importer.steps.duties import can_resume, release_holds, scratch_folder, set_import_mode
+    from importer.steps import catalog, duties
 
-    return Core(first_step, step_kind, can_resume, set_import_mode, scratch_folder, release_holds)
+    return Core(
+        catalog.first_step,
+        catalog.step_kind,
+        duties.inspect,
+        duties.replan,
+        duties.scratch_folder,
+        duties.scratch_need,
+        duties.set_import_mode,
+        duties.release_holds,
+        duties.take_locks,
+        duties.renew_locks,
+        duties.release_locks,
+        duties.drop_markers,
+    )

@@ -8,17 +8,18 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 
+from django.conf import settings
 from django.db import connection, transaction
 from django.utils import timezone
 
-from importer.steps.step import Progress
-from lightning_web.jobs.models import Checkpoint, JobState, StepState
+from importer.steps.step import Phase, Progress
+from lightning_web.jobs.models import Checkpoint, JobState, StepState, TableImport
 from lightning_web.jobs.models.work import WHOLE
 from lightning_web.jobs.scheduler import readiness, sql
 from lightning_web.jobs.scheduler.core import AnyStep
 from lightning_web.jobs.scheduler.readiness import Scope
 
-LEASE = timedelta(seconds=20)
+LEASE = timedelta(seconds=settings.LEASE_S)
 # Unanswered calls for one job. A thread that answers calls further ones, so this limits no concurrency.
 MAX_QUEUED_CALLS = 4
 BATCH_ROWS = 500
@@ -43,8 +44,13 @@ class Lease:
     scope: Scope
     rank: int
     is_eager: bool
+    disk: str
     saved: Progress  # What the database has.
     progress: Progress  # What the step last reported.
+
+    @property
+    def is_plan(self) -> bool:
+        return self.rank == Phase.PLAN * 100
 
 
 @contextmanager
@@ -60,10 +66,9 @@ def open_ledger(job_id: int, call: Call) -> Iterator["Ledger"]:
 class Ledger:
     def __init__(self, job_id: int) -> None:
         lock = " FOR UPDATE" if connection.features.has_select_for_update else ""
-        select = (
-            f"SELECT state, queued_calls, max_running_steps, starts FROM jobs_importjob WHERE id = %s{lock}"
-        )
-        self.state, self._queued_calls, self._max_running, self.starts = sql.rows(select, job_id)[0]
+        names = "state, queued_calls, max_running_steps, revision, settings_revision"
+        [row] = sql.rows(f"SELECT {names} FROM jobs_importjob WHERE id = %s{lock}", job_id)
+        self.state, self._queued_calls, self._max_running, self.revision, self.settings_revision = row
         self.job_id = job_id
         self.calls_to_send = 0
         self._now = timezone.now()
@@ -72,6 +77,7 @@ class Ledger:
         """Add the steps that the job lacks."""
         new = self._unknown(steps)
         among_new = readiness.barriers_among((_scope(step), step.rank) for step in new.values())
+        disks = {by.scope.table_index: by.disk} if by and by.scope != Scope() else self._disks()
 
         def is_ready(step: AnyStep, scope: Scope) -> bool:
             if step.rank > among_new[scope] or (by and step.rank > by.rank and by.scope.overlaps(scope)):
@@ -88,6 +94,7 @@ class Ledger:
                 phase=step.phase,
                 open_rank=step.rank,
                 is_eager=step.eager,
+                disk=disks.get(_scope(step).table_index, ""),
                 state=StepState.READY if step.eager or is_ready(step, _scope(step)) else StepState.WAITING,
                 **_scope(step)._asdict(),
             )
@@ -95,31 +102,27 @@ class Ledger:
         ]
         Checkpoint.objects.bulk_create(rows, batch_size=BATCH_ROWS)
 
-    def claim(self, worker: str) -> Lease | None:
+    def claim(self, worker: str, disk: str) -> Lease | None:
         """Take the ready step of the highest rank, which finishes tables before it begins new ones."""
-        if not self._room():
-            return None
-        found = sql.rows(
-            "SELECT id, kind, arguments, table_index, engine_index, open_rank, is_eager, "
+        select = (
+            "SELECT open_rank, id, kind, arguments, table_index, engine_index, is_eager, disk, "
             "done_bytes, rows_read, rows_imported FROM jobs_checkpoint "
-            "WHERE job_id = %s AND state = 'ready' ORDER BY open_rank DESC, id LIMIT 1",
-            self.job_id,
+            "WHERE job_id = %s AND state = 'ready' AND disk = %s ORDER BY open_rank DESC, id LIMIT 1"
         )
-        if not found:
+        if not self._room() or not (
+            found := [row for d in {"", disk} for row in sql.rows(select, self.job_id, d)]
+        ):
             return None
-        step_id, kind, arguments, table, engine, rank, is_eager, done_bytes, rows_read, rows_imported = found[
-            0
-        ]
+        rank, step_id, kind, arguments, table, engine, is_eager, disk, *counts = max(found)
         token = uuid.uuid4().hex
         claimed = sql.change(
             "UPDATE jobs_checkpoint SET state = 'running', token = %s, worker = %s, lease_ends_at = %s, "
             "started_at = COALESCE(started_at, %s) WHERE id = %s AND state = 'ready'",
             *(token, worker, self._now + LEASE, self._now, step_id),
         )
-        saved = Progress(done_bytes=done_bytes, rows_read=rows_read, rows_imported=rows_imported)
-        lease = Lease(
-            step_id, token, kind, arguments, Scope(table, engine), rank, bool(is_eager), saved, saved
-        )
+        saved = Progress(done_bytes=counts[0], rows_read=counts[1], rows_imported=counts[2])
+        scope = Scope(table, engine)
+        lease = Lease(step_id, token, kind, arguments, scope, rank, bool(is_eager), disk, saved, saved)
         return lease if claimed else None
 
     def renew(self, lease: Lease) -> bool:
@@ -192,6 +195,11 @@ class Ledger:
             )
             lease.saved = now
         return held
+
+    def _disks(self) -> dict[int, str]:
+        return dict(
+            TableImport.objects.filter(job_id=self.job_id).exclude(disk="").values_list("position", "disk")
+        )
 
     def _unknown(self, steps: Sequence[AnyStep]) -> dict[str, AnyStep]:
         new: dict[str, AnyStep] = {}

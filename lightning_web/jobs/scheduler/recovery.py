@@ -1,16 +1,19 @@
-"""Takes steps back from processes that have died or stalled."""
+"""Takes steps back from processes that have died or stalled, and tables from disks that are lost."""
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from importer.errors import ScratchLostError
 from lightning_web.jobs import lifecycle, wording
 from lightning_web.jobs.failure import CRASH, Failure
-from lightning_web.jobs.models import Checkpoint, ImportJob, StepState
-from lightning_web.jobs.scheduler import presence
+from lightning_web.jobs.models import Checkpoint, ImportJob, StepState, TableImport
+from lightning_web.jobs.scheduler import presence, roster
 from lightning_web.jobs.scheduler.ledger import LEASE, Call, open_ledger
 
 MAX_LOST_LEASES = 10
+MAX_REPEATS = 3
+DISK_LOST_AFTER = 3 * LEASE  # Time for its worker to restart.
 _TAKEN_BACK = {"state": StepState.READY, "token": "", "lease_ends_at": None}
 
 
@@ -37,6 +40,29 @@ def _requeue(is_lost: Q, call: Call) -> None:
                 lifecycle.record(job_id, "warning", f"A worker died or stalled, so {steps} will run again.")
                 ledger.forget_calls()  # The worker may have taken some with it.
                 ledger.call_for_help()
+
+
+def repeat_tables(job: ImportJob, tables: QuerySet[TableImport], cause: ScratchLostError) -> None:
+    """Have their scratch files made again. The caller holds the job's lock."""
+    is_hopeless = tables.filter(repeats__gte=MAX_REPEATS).exists()
+    if tables.filter(restart="").update(restart=TableImport.Restart.REPEAT, repeats=F("repeats") + 1):
+        names = ", ".join(table.name for table in tables)
+        lifecycle.record(job.pk, "warning", f"{cause.headline} The source of {names} is read again.")
+    if is_hopeless:
+        problem = f"{cause.problem} Scratch files keep getting lost."
+        fix = "Check the disk and whatever cleans it, then resume the job."
+        lifecycle.fail(job.pk, Failure.from_error(ScratchLostError(problem, at=cause.at, fix=fix)))
+    lifecycle.requeue(job.pk, job.revision)
+
+
+def leave_lost_disks(job: ImportJob, call: Call) -> None:
+    live = roster.heard_within(DISK_LOST_AFTER).values("disk")
+    stranded = job.tables.filter(settled_at=None, restart="").exclude(disk="").exclude(disk__in=live)
+    if positions := list(stranded.values_list("position", flat=True)):
+        with open_ledger(job.pk, call) as ledger:
+            if ledger.revision == job.revision:
+                cause = ScratchLostError("No worker can reach one of the scratch disks.")
+                repeat_tables(job, job.tables.filter(position__in=positions), cause)
 
 
 def pause_if_abandoned(job: ImportJob) -> None:

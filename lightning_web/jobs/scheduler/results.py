@@ -14,7 +14,7 @@ MAX_CACHED_CHARS = 16 * 2**20
 
 class Question(NamedTuple):
     job_id: int
-    job_key: str  # A job that starts afresh has a new one.
+    revision: int  # A job that starts again, or is planned again, may have dropped some steps.
     kind: type[Record]
     table: int | None
     engine: int | None
