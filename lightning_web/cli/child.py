@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 
-WEB_THREADS = 8
+WEB_THREADS = 32
 WEB_STOP_PATIENCE_S = 2
 
 

@@ -9,7 +9,7 @@ from importer.errors import ImporterError
 from lightning_web.cli.startup import set_up_django
 
 # These work on a fresh state folder, with no `migrate` before them.
-_MIGRATING = ("serve", "worker", "token", "createsuperuser", "changepassword")
+_MIGRATING = ("serve", "worker", "token", "createsuperuser", "changepassword", "rotatekey", "backup")
 
 
 def main() -> None:

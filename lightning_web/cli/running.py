@@ -68,7 +68,7 @@ class Run:
         if job.has_succeeded:
             say(job.summary)
             return ""
-        _warn_of_half_ingested(job)
+        warn_of_half_ingested(job)
         if job.state != JobState.PAUSED:
             return str(job.failure or job.summary)
         self.was_stopped = self._controls.must_stop
@@ -96,7 +96,7 @@ class Run:
         return not controls.must_stop
 
 
-def _warn_of_half_ingested(job: ImportJob) -> None:
+def warn_of_half_ingested(job: ImportJob) -> None:
     for status in table_statuses(job, job.tables.filter(settled_at=None)):
         if status.is_half_ingested:
             warn(f"{status.table.name} is half ingested. Do not use it until the import has finished.")

@@ -30,14 +30,16 @@ class Standing(NamedTuple):
 
 
 class ChunkPlace(NamedTuple):
-    engine: int
+    """The names are those of the columns of Lightning's chunks.csv."""
+
+    engine_id: int
     path: str
     file_size: int
     offset: int
-    position: int
+    pos: int
     end_offset: int
-    rows_before: int
-    rows: int
+    prev_rowid_max: int
+    rowid_max: int
 
 
 def task_progress(standing: Standing) -> Document:
@@ -59,7 +61,7 @@ def table_progress(job: ImportJob, name: str) -> Document | None:
         number: {"Status": status, "Chunks": []} for number, status in engine_statuses(table).items()
     }
     for chunk in chunk_places(table):
-        engines[chunk.engine]["Chunks"].append(_describe(chunk))
+        engines[chunk.engine_id]["Chunks"].append(_describe(chunk))
     checksum = {"checksum": int(table.table.checksum)} if table.table.checksum.isdigit() else {}
     return {"Status": table_status(table), "Engines": engines, "Checksum": checksum}
 
@@ -82,7 +84,7 @@ def chunk_places(table: TableTally) -> Iterator[ChunkPlace]:
         if chunk := json.loads(arguments).get("chunk"):
             start, end, file = chunk["start"], chunk["end"], chunk["file"]
             position = end if state == StepState.DONE else start
-            rows = chunk["first_row"], chunk["rows"]
+            rows = chunk["first_row"], chunk["first_row"] + chunk["rows"]
             engine = engine if engine in table.engines else first_engine
             yield ChunkPlace(engine, file["path"], file["size"], start, position, end, *rows)
 
@@ -92,9 +94,9 @@ def _describe(chunk: ChunkPlace) -> Document:
         "Key": {"Path": chunk.path, "Offset": chunk.offset},
         "FileMeta": {"Path": chunk.path, "FileSize": chunk.file_size},
         "Chunk": {
-            "Offset": chunk.position,
+            "Offset": chunk.pos,
             "EndOffset": chunk.end_offset,
-            "PrevRowIDMax": chunk.rows_before,
-            "RowIDMax": chunk.rows_before + chunk.rows,
+            "PrevRowIDMax": chunk.prev_rowid_max,
+            "RowIDMax": chunk.rowid_max,
         },
     }

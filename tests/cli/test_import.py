@@ -8,22 +8,11 @@ from contextlib import suppress
 
 import pytest
 
-from tests.cli.conftest import IMPORT, ROWS, wait_until
+from tests.cli.conftest import ROWS, held_up
 
 LOG_LINE = re.compile(
     r"\[\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d{3} [+-]\d\d:\d\d\] \[[A-Z]+\] \[\w+\.py:\d+\] \[.+\]"
 )
-
-
-@pytest.fixture
-def command(sql_target, source):
-    target = ["-tidb-host", sql_target.host, "-tidb-port", sql_target.port, "-tidb-user", sql_target.user]
-    return [*IMPORT, "-d", source, *target, "-tidb-password", sql_target.password]
-
-
-@pytest.fixture
-def count_rows(sql_target, database):
-    return lambda: sql_target.query(f"SELECT COUNT(*) FROM {database}.items")[0][0]
 
 
 def test_an_import_ends_with_a_receipt_and_a_log(commands, command, source, database, count_rows, tmp_path):
@@ -65,15 +54,9 @@ def test_a_terminal_gets_a_progress_bar(commands, command):
 @pytest.mark.parametrize(
     ("number", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)], ids=["interrupt", "kill"]
 )
-def test_running_it_again_resumes(commands, command, mariadb, sql_target, database, count_rows, number, code):
-    if sql_target is not mariadb:
-        pytest.skip("Holds the import up with one of MariaDB's locks.")
-    mariadb.query(f"CREATE DATABASE {database}; CREATE TABLE {database}.items (n INT, price DECIMAL(8, 2))")
-    with mariadb.connect() as blocker, blocker.cursor() as cursor:
-        cursor.execute(f"LOCK TABLES {database}.items READ")
-        first = commands.start(*command)
-        waiting = f"SELECT 1 FROM information_schema.processlist WHERE info LIKE '%{database}%'"
-        wait_until(lambda: mariadb.query(f"{waiting} AND state LIKE 'Wait%'") or first.poll() is not None)
+def test_running_it_again_resumes(commands, command, blocker, count_rows, number, code):
+    first = commands.start(*command)
+    with held_up(blocker, first):
         assert "Another lightning-import" in commands.run(*command).stderr
         first.send_signal(number)
         assert first.wait() == code
