@@ -17,6 +17,10 @@ def repeat_an_id(fields):
     return [b"%d" % (int(fields[0]) - EVERY // 2), *fields[1:]]
 
 
+def pair_the_ids(fields):
+    return [b"%d" % (int(fields[0]) // 2), *fields[1:]]
+
+
 def spoil_a_number(fields):
     return [fields[0], b"many", *fields[2:]]
 
@@ -30,6 +34,7 @@ CASES = {
     "replace": (repeat_an_id, strategy("replace")),
     "ignore": (repeat_an_id, strategy("ignore")),
     "bad-rows": (spoil_a_number, {"lightning": {"max-error": 10**6}}),
+    "half-lost": (pair_the_ids, strategy("replace", "unlimited")),
     "upsert": (None, strategy("replace", "unlimited")),
 }
 
@@ -39,7 +44,8 @@ def write_source(folder, scale, change):
     sysbench(folder, scale)
     for path in folder.glob("*.csv") if change else ():
         lines = path.read_bytes().splitlines(keepends=True)
-        for number in range(EVERY - 1, len(lines), EVERY):
+        step = 1 if change is pair_the_ids else EVERY
+        for number in range(step - 1, len(lines), step):
             lines[number] = b",".join(change(lines[number].split(b",")))
         path.write_bytes(b"".join(lines))
 

@@ -11,6 +11,7 @@ Values = dict[str, str | None]
 class RowImage(NamedTuple):
     at: Place | None  # None for a row that the table held.
     values: Values
+    time_zone: str = ""  # Of its TIMESTAMP values, if that is not the job's own.
 
 
 class Conflict(NamedTuple):

@@ -1,6 +1,6 @@
 """Rows noted in passing, so that a conflict's record can show them without the source being read again."""
 
-import json
+import marshal
 import os
 import re
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ from importer.values.rows import Rows
 # A row's cells by column: bytes as text in which stray ones survive, None for NULL, or False for DEFAULT.
 Cells = Sequence[str | bool | None]
 
+_STRAY_BYTES = "surrogateescape"
 _UNSTORABLE = re.compile("[\0\udc80-\udcff]")
 
 
@@ -28,12 +29,14 @@ class Sighting(NamedTuple):
     line: int
     unit: str
     cells: Cells
+    time_zone: str = ""
 
 
 class Sightings(Record):
-    path: str  # A line of JSON for each row.
+    path: str  # Each row, marshalled.
     index: GridFile  # Origin, offset and size, sorted by origin.
     least: int  # Of the origins.
+    largest_bytes: int
 
     def find(self, origins: Sequence[int]) -> dict[int, Sighting]:
         index = self.index.open()
@@ -41,10 +44,10 @@ class Sightings(Record):
         assert [origin for origin, *_ in found] == list(origins)
         try:
             with Path(self.path).open("rb") as file:
-                lines = [os.pread(file.fileno(), size, offset) for _, offset, size in found]
+                stored = [os.pread(file.fileno(), size, offset) for _, offset, size in found]
         except OSError as error:
             raise ScratchError.from_os_error(error, Path(self.path)) from error
-        return dict(zip(origins, map(Sighting._make, json.loads(b"[%b]" % b",".join(lines))), strict=True))
+        return dict(zip(origins, map(Sighting._make, map(marshal.loads, stored)), strict=True))
 
 
 class SightingWriter:
@@ -53,10 +56,10 @@ class SightingWriter:
         self._index: list[Words] = []
 
     def add(self, origins: Sequence[int] | Words, sightings: Sequence[Sighting]) -> None:
-        lines = [json.dumps(sighting).encode() + b"\n" for sighting in sightings]
-        sizes = np.array([len(line) for line in lines], np.int64)
+        stored = [marshal.dumps(tuple(sighting)) for sighting in sightings]
+        sizes = np.array(list(map(len, stored)), np.int64)
         self._index.append(np.column_stack([origins, self._size + sizes.cumsum() - sizes, sizes]))
-        self._size = append_to(self._path, lines, syncs=False)
+        self._size = append_to(self._path, [b"".join(stored)], syncs=False)
 
     def finish(self) -> Sightings | None:
         if not self._size:
@@ -64,15 +67,20 @@ class SightingWriter:
         append_to(self._path, [], syncs=True)
         index = np.concatenate(self._index)
         file = write_grid(self._path.with_suffix(".index"), 3, [index[np.argsort(index[:, 0])]])
-        return Sightings(path=str(self._path), index=file, least=int(index[:, 0].min()))
+        return Sightings(
+            path=str(self._path),
+            index=file,
+            least=int(index[:, 0].min()),
+            largest_bytes=int(index[:, 2].max()),
+        )
 
 
 def as_cell(text: bytes | memoryview) -> str:
-    return str(text, "utf-8", "surrogateescape")
+    return str(text, "utf-8", _STRAY_BYTES)
 
 
 def as_bytes(cell: str) -> bytes:
-    return cell.encode(errors="surrogateescape")
+    return cell.encode(errors=_STRAY_BYTES)
 
 
 def read_cells(rows: Rows, chosen: Sequence[int] | Words) -> list[Cells]:
@@ -80,14 +88,13 @@ def read_cells(rows: Rows, chosen: Sequence[int] | Words) -> list[Cells]:
     kinds, spans = rows.kinds[at].T, rows.spans[at].T
     generated = [position for position, column in enumerate(rows.table.columns) if column.generated]
     kinds[:, generated] = DEFAULT
-    starts = spans >> 32
-    return [
-        [
-            as_cell(data[start:end]) if kind < NULL else None if kind == NULL else False
-            for kind, start, end in zip(*row, strict=True)
-        ]
-        for row in zip(kinds.tolist(), starts.tolist(), (starts + (spans & 0xFFFFFFFF)).tolist(), strict=True)
+    starts, width = spans.ravel() >> 32, kinds.shape[1]
+    ends = starts + (spans.ravel() & 0xFFFFFFFF)
+    cells = [
+        str(data[start:end], "utf-8", _STRAY_BYTES) if kind < NULL else None if kind == NULL else False
+        for kind, start, end in zip(kinds.ravel().tolist(), starts.tolist(), ends.tolist(), strict=True)
     ]
+    return [cells[first : first + width] for first in range(0, len(cells), width)]
 
 
 def printable_values(table: Table, cells: Cells) -> Values:

@@ -1,7 +1,6 @@
 """Stores a job's conflicts and bad rows, and gives the bad rows back as files."""
 
 import codecs
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +9,7 @@ from urllib.parse import quote
 from django.db import connection, models
 from django.db.models import F, Min, QuerySet, Sum
 from django.db.models.constants import OnConflict
+from pydantic_core import to_json
 
 from importer.config import build_settings
 from importer.config.source import UNCONVERTED_CHARSETS
@@ -31,9 +31,10 @@ def count_conflicts(table: TableImport, count: int) -> int:
 
 
 def store_conflicts(table: TableImport, conflicts: Sequence[Conflict]) -> None:
-    names = "index_name key lost_file lost_line lost_values kept_file kept_line kept_values reviewed"
+    names = "index_name key lost_file lost_line lost_values lost_time_zone"
+    names += " kept_file kept_line kept_values kept_time_zone reviewed"
     rows = [
-        (each.number, each.index_name, json.dumps(each.key), *_side(each.lost), *_side(each.kept), False)
+        (each.number, each.index_name, _json(each.key), *_side(each.lost), *_side(each.kept), False)
         for each in conflicts
     ]
     _insert_new(ConflictRecord, table, names, rows)
@@ -42,7 +43,7 @@ def store_conflicts(table: TableImport, conflicts: Sequence[Conflict]) -> None:
 def store_rejects(table: TableImport, rejects: Sequence[Reject]) -> int:
     """Returns how many the job has now. The caller holds the job's lock."""
     rows = [
-        (origin, _file(at.file), at.line, at.column or "", json.dumps(value), storable(reason), *text)
+        (origin, _file(at.file), at.line, at.column or "", _json(value), storable(reason), *text)
         for origin, at, value, reason, _, text in rejects
     ]
     added = _insert_new(RejectedRow, table, "file line column value reason format heading text", rows)
@@ -61,10 +62,6 @@ def raise_limits(job: ImportJob, *, threshold: int | str | None = None, max_erro
     stated = nest({key: value for key, value in limits.items() if value is not None})
     job.freeze(build_settings(overlay(job.document(), stated)))
     job.save(update_fields=["encrypted_settings", "masked_settings"])
-
-
-def mark_reviewed(conflicts: QuerySet[ConflictRecord], *, reviewed: bool = True) -> int:
-    return conflicts.update(reviewed=reviewed)
 
 
 @dataclass(frozen=True)
@@ -96,8 +93,13 @@ def reject_files(table: TableImport) -> list[RejectFile]:
     return files
 
 
-def _side(row: RowImage) -> tuple[str, int | None, str]:
-    return _file(row.at.file) if row.at else "", row.at.line if row.at else None, json.dumps(row.values)
+def _side(row: RowImage) -> tuple[str, int | None, str, str]:
+    file, line = (_file(row.at.file), row.at.line) if row.at else ("", None)
+    return file, line, _json(row.values), row.time_zone
+
+
+def _json(value: object) -> str:
+    return to_json(value).decode()
 
 
 def _total(table: TableImport, field: str) -> int:

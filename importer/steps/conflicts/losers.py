@@ -20,7 +20,8 @@ class Losers:
         if len(wanted := _within(self._wanted, first_origin, rows.count)):
             lines, unit = rows.batch.lines[wanted].tolist(), rows.batch.unit
             cells = read_cells(rows, wanted)
-            noted = [Sighting(line, unit, row) for line, row in zip(lines, cells, strict=True)]
+            zone = rows.batch.time_zone or ""
+            noted = [Sighting(line, unit, row, zone) for line, row in zip(lines, cells, strict=True)]
             self.sightings.add(wanted + first_origin, noted)
         return _within(self._verdicts, first_origin, rows.count)
 

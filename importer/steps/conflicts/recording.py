@@ -5,7 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from importer.conflicts.records import RowImage
+from importer.conflicts.existing import TIME_ZONE
+from importer.conflicts.records import Conflict, RowImage
 from importer.conflicts.sightings import Sighting, Sightings, printable_values
 from importer.errors import Place
 from importer.kernels.jit import WordGrid, Words
@@ -17,6 +18,7 @@ from importer.steps.step import Context, Phase, TableStep
 from importer.steps.table_work import ROW_BITS, TableWork
 
 RECORDS_PER_STEP = 2500
+PORTION_BYTES = 8 * 2**20  # Of one side's rows, in memory at once.
 
 
 class RecordConflicts(TableStep[Record]):
@@ -32,15 +34,26 @@ class RecordConflicts(TableStep[Record]):
         work, [settled] = TableWork(context, self.table), context.results(Settled, self.table)
         assert settled.outcome
         stop = min(self.first + RECORDS_PER_STEP, settled.outcome.recorded)
-        verdicts, table = settled.outcome.verdicts.open()[self.first : stop], work.plan.table
-        sightings = find_existing(work, verdicts) | _find_source_rows(work, verdicts)
-        images = {origin: _image(work, origin, sighting) for origin, sighting in sightings.items()}
-        conflicts = [
-            describe_conflict(table, table.unique_keys[key], loser, images[loser], images[winner])
-            for loser, winner, key in verdicts.tolist()
-        ]
-        record_conflicts(work, conflicts)
+        verdicts = settled.outcome.verdicts.open()[self.first : stop]
+        chunks = recipe_for(work.plan.mode).chunks_done(context, self.table)
+        noted = [chunk.sightings for chunk in chunks if chunk.sightings]
+        fetched = [chunk.existing for chunk in context.results(Sifted, self.table) if chunk.existing]
+        portion = max(1, PORTION_BYTES // max(file.largest_bytes for file in noted + fetched))
+        for first in range(0, len(verdicts), portion):
+            record_conflicts(work, _describe(work, verdicts[first : first + portion], noted))
         return Record()
+
+
+def _describe(work: TableWork, verdicts: WordGrid, noted: Sequence[Sightings]) -> list[Conflict]:
+    table, origins = work.plan.table, verdicts[:, :2][verdicts[:, :2] >= 0]
+    sightings = find_existing(work, verdicts) | _find(
+        [(file.least, file) for file in noted], origins, origins
+    )
+    images = {origin: _image(work, origin, sighting) for origin, sighting in sightings.items()}
+    return [
+        describe_conflict(table, table.unique_keys[key], loser, images[loser], images[winner])
+        for loser, winner, key in verdicts.tolist()
+    ]
 
 
 def find_existing(work: TableWork, verdicts: WordGrid) -> dict[int, Sighting]:
@@ -49,14 +62,6 @@ def find_existing(work: TableWork, verdicts: WordGrid) -> dict[int, Sighting]:
     existing, others = sides[sides[:, 0] < 0].T
     chunks = work.context.results(Sifted, work.number)
     return _find([(each.first_origin, each.existing) for each in chunks if each.existing], existing, others)
-
-
-def _find_source_rows(work: TableWork, verdicts: WordGrid) -> dict[int, Sighting]:
-    origins = verdicts[:, :2][verdicts[:, :2] >= 0]
-    chunks = recipe_for(work.plan.mode).chunks_done(work.context, work.number)
-    return _find(
-        [(each.sightings.least, each.sightings) for each in chunks if each.sightings], origins, origins
-    )
 
 
 def _find(files: Sequence[tuple[int, Sightings]], origins: Words, near: Words) -> dict[int, Sighting]:
@@ -72,6 +77,6 @@ def _find(files: Sequence[tuple[int, Sightings]], origins: Words, near: Words) -
 def _image(work: TableWork, origin: int, sighting: Sighting) -> RowImage:
     values = printable_values(work.plan.table, sighting.cells)
     if origin < 0:
-        return RowImage(None, values)
+        return RowImage(None, values, TIME_ZONE)
     path = work.plan.parts[origin >> ROW_BITS].file.path
-    return RowImage(Place(path, sighting.line, unit=sighting.unit), values)
+    return RowImage(Place(path, sighting.line, unit=sighting.unit), values, sighting.time_zone)

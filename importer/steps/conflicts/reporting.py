@@ -39,10 +39,10 @@ def count_conflicts(work: TableWork, count: int, example: Callable[[], ImporterE
 def describe_conflict(
     table: Table, key: UniqueKey | None, number: int, lost: RowImage, kept: RowImage
 ) -> Conflict:
-    positions = [part.column for part in key.parts if part.column is not None] if key else []
-    names = [table.columns[position].name for position in positions if position < len(table.columns)]
-    values = lost.values or kept.values
-    key_values = {name: values[name] for name in names if name in values}
+    values, key_values = lost.values or kept.values, {}
+    for part in key.parts if key else ():
+        if part.column is not None and (name := table.columns[part.column].name) in values:
+            key_values[name] = values[name]
     return Conflict(number, key.name if key else "", key_values, lost, kept)
 
 
