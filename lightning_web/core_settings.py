@@ -4,12 +4,14 @@ from pathlib import Path
 
 import environ
 
-from lightning_web.home import open_home, read_secret_key
+from lightning_web.home import open_home, read_secret_keys
 
 env = environ.Env()
 
 HOME = open_home()
-SECRET_KEY = env.str("LIGHTNING_WEB_SECRET_KEY", "") or read_secret_key(HOME)
+_stated_key = env.str("LIGHTNING_WEB_SECRET_KEY", "")
+SECRET_KEY, *SECRET_KEY_FALLBACKS = [_stated_key] if _stated_key else read_secret_keys(HOME)
+SECRET_KEY_FALLBACKS += env.list("LIGHTNING_WEB_OLD_SECRET_KEYS", default=[])
 SCRATCH = Path(env.str("LIGHTNING_WEB_SCRATCH", "") or HOME / "scratch").absolute()
 LEASE_S = env.float("LIGHTNING_WEB_LEASE_SECONDS", 20)  # A worker that is silent this long counts as dead.
 KEEP_DAYS = env.float("LIGHTNING_WEB_KEEP_DAYS", 90)

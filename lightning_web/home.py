@@ -24,14 +24,28 @@ def exclusively(lock_file: Path) -> Iterator[None]:
         yield
 
 
-def read_secret_key(home: Path) -> str:
-    """The installation's key, made on first use."""
+def new_secret_key() -> str:
+    return secrets.token_urlsafe(48)
+
+
+def read_secret_keys(home: Path) -> list[str]:
+    """The installation's key, made on first use. Older ones follow it only while it is being rotated."""
     path = home / "secret-key"
-    path.touch(mode=0o600)
-    with exclusively(path), path.open("r+") as file:
-        if not (key := file.read().strip()):
-            key = secrets.token_urlsafe(48)
-            file.write(key)
-            file.flush()
-            os.fsync(file.fileno())
-    return key
+    if not path.exists():
+        with exclusively(home / "secret-key.lock"):
+            if not path.exists():
+                write_secret_keys(home, [new_secret_key()])
+    return path.read_text().split()
+
+
+def write_secret_keys(home: Path, keys: list[str]) -> None:
+    draft = home / "secret-key.new"
+    draft.touch(mode=0o600)
+    with draft.open("w") as file:
+        file.write("\n".join(keys))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(home / "secret-key")
+    folder = os.open(home, os.O_RDONLY)
+    os.fsync(folder)
+    os.close(folder)

@@ -1,6 +1,7 @@
 """The settings of the web server and the workers. docs/operation.md lists the environment variables."""
 
 import os
+from pathlib import Path
 
 from lightning_web import core_settings
 from lightning_web.core_settings import *  # noqa: F403
@@ -12,12 +13,15 @@ ALLOWED_HOSTS = env.list("LIGHTNING_WEB_ALLOWED_HOSTS", default=["localhost", "1
 UPLOAD_MAX_BYTES = env.int("LIGHTNING_WEB_UPLOAD_MAX_MIB", 10 * 1024) * 2**20
 UPLOAD_QUOTA_BYTES = env.int("LIGHTNING_WEB_UPLOAD_QUOTA_MIB", 50 * 1024) * 2**20
 UPLOAD_KEEP_DAYS = env.int("LIGHTNING_WEB_UPLOAD_KEEP_DAYS", 7)
+DATA_UPLOAD_MAX_NUMBER_FILES = 2000
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # A form may map each of a table's columns.
+FILE_UPLOAD_TEMP_DIR = HOME / "uploads" / "incoming"  # The system's own may be a file system in memory.
+FILE_UPLOAD_TEMP_DIR.mkdir(parents=True, exist_ok=True)
 
 INSTALLED_APPS = [
     "frontend",
     "lightning_web.cli",
     *core_settings.INSTALLED_APPS,
-    "django.contrib.admin",
     "django.contrib.humanize",
     "django.contrib.messages",
     "django.contrib.sessions",
@@ -25,6 +29,7 @@ INSTALLED_APPS = [
     "django_htmx",
     "rest_framework",
     "drf_spectacular",
+    "drf_spectacular_sidecar",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -34,6 +39,8 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "lightning_web.guards.limit_forms",
+    "lightning_web.guards.throttle_sign_in",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -45,6 +52,7 @@ TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "APP_DIRS": True,
+        "DIRS": [Path(__file__).parent / "api" / "templates"],
         "OPTIONS": {
             "context_processors": [
                 "django.template.context_processors.request",
@@ -68,14 +76,19 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 if env.bool("LIGHTNING_WEB_HTTPS", False):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_REDIRECT_EXEMPT = ["^health/"]  # Probes do not come through the proxy.
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "lightning_web.api.authentication.BearerAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
-    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PERMISSION_CLASSES": ["lightning_web.api.authentication.RoleAndScope"],
+    "DEFAULT_THROTTLE_CLASSES": ["rest_framework.throttling.UserRateThrottle"],
+    "DEFAULT_THROTTLE_RATES": {"user": env.str("LIGHTNING_WEB_API_RATE", "1000/second")},
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_PAGINATION_CLASS": "lightning_web.api.paging.Paging",
@@ -86,6 +99,10 @@ REST_FRAMEWORK = {
 SPECTACULAR_SETTINGS = {
     "TITLE": "Lightning Web",
     "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],

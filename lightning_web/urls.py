@@ -1,11 +1,11 @@
-from django.contrib import admin
 from django.urls import include, path
 
-from lightning_web.health import health
+from lightning_web.health import health, readiness
 
 urlpatterns = [
     path("health/", health, name="health"),
+    path("health/ready/", readiness, name="readiness"),
     path("api/v1/", include("lightning_web.api.urls")),
-    path("admin/", admin.site.urls),
+    path("", include("lightning_web.compat.urls")),
     path("", include("frontend.urls")),
 ]

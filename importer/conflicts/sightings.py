@@ -15,7 +15,7 @@ from importer.errors import ScratchError
 from importer.kernels.jit import Words
 from importer.kernels.spans import DEFAULT, NULL
 from importer.record import Record
-from importer.target.table import Table
+from importer.target.table import Column, Table
 from importer.values.rows import Rows
 
 # A row's cells by column: bytes as text in which stray ones survive, None for NULL, or False for DEFAULT.
@@ -100,11 +100,16 @@ def read_cells(rows: Rows, chosen: Sequence[int] | Words) -> list[Cells]:
 def printable_values(table: Table, cells: Cells) -> Values:
     """Cells as text that any database can hold. Bytes that are no such text are shown in hex."""
     return {
-        column.name: cell if cell is None or (cell.isascii() and "\0" not in cell) else _printable(cell)
+        column.name: cell if cell is None or _is_plain(cell) else _printable(column, cell)
         for column, cell in zip(table.columns, cells, strict=False)
         if not isinstance(cell, bool)
     }
 
 
-def _printable(cell: str) -> str:
-    return "0x" + as_bytes(cell).hex() if _UNSTORABLE.search(cell) else cell
+def _is_plain(cell: str) -> bool:
+    return cell.isascii() and "\0" not in cell and not cell.startswith("0x")
+
+
+def _printable(column: Column, cell: str) -> str:
+    looks_like_hex = cell.startswith("0x") and column.type.is_string and not column.type.is_text
+    return "0x" + as_bytes(cell).hex() if looks_like_hex or _UNSTORABLE.search(cell) else cell

@@ -43,7 +43,7 @@ COLLATION = "utf8mb4_bin"
 
 
 def preview_file(settings: Settings, path: str = "", *, has_target: bool) -> FilePreview:
-    """With no `path`, the first data file. Without a target, only the source and the settings define tables."""
+    """With no `path`, the first data file."""
     proposals: list[Proposal] = []
     if not (found := _find(settings, path)) and not settings.mydumper.target_table and not settings.routes:
         proposals = _propose_target(settings, path, list_databases(settings) if has_target else [])

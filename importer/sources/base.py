@@ -61,6 +61,8 @@ class Storage(ABC):
     Given the `version` that the listing showed, opening fails if the file has changed since.
     """
 
+    is_confined = False  # Its files may come from someone who is not trusted with this machine's disk.
+
     @abstractmethod
     def list(self) -> Iterator[Entry]:
         """Every file at any depth, in no set order."""

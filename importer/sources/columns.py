@@ -43,7 +43,7 @@ def names_a_column(settings: Settings, table: Table, name: str) -> bool:
 def refuse_idle_column_rules(settings: Settings, tables: Sequence[TableName]) -> None:
     """A rule for a misspelt table would leave its columns to their defaults, unseen."""
     source = settings.mydumper
-    used = [_column_rule(source, name) for name in tables] if source.columns else []
+    used = [column_rule(source, name) for name in tables] if source.columns else []
     for number, rule in enumerate(source.columns, 1):
         if rule not in used:
             raise SettingsError(
@@ -61,7 +61,7 @@ class _Mapper:
     def __init__(self, source: Mydumper, table: Table) -> None:
         self._table = table
         self._positions = {_fold(column.name): position for position, column in enumerate(table.columns)}
-        self._rule = _column_rule(source, table.name)
+        self._rule = column_rule(source, table.name)
         self._renamed = {_fold(field): column for field, column in self._rule.rename.items()}
         ignored = next(
             (rule.columns for rule in source.ignore_columns if _covers(rule, source, table.name)), ()
@@ -229,7 +229,7 @@ class _Mapper:
         return f"{names} and {hidden} more" if hidden > 0 else names
 
 
-def _column_rule(source: Mydumper, name: TableName) -> ColumnRule:
+def column_rule(source: Mydumper, name: TableName) -> ColumnRule:
     for rule in source.columns:
         if TableFilter([rule.table], source, at="mydumper.columns.table").keeps(name):
             return rule

@@ -24,6 +24,7 @@ class LocalStorage(Storage):
     def __init__(self, location: Path, confine_to: str = "") -> None:
         self._location = location
         self._confine_to = confine_to
+        self.is_confined = bool(confine_to)
         self._root = resolve_within(location, confine_to, at=str(location))
         self._is_file = os.path.isfile(self._root)  # noqa: PTH113 (pathlib raises without permission)
 

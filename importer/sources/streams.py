@@ -12,6 +12,8 @@ from importer.sources.storage import Storage, StoredFile
 
 HEAD_BYTES = 16
 COMPRESSED_READ_BYTES = 2**18
+MAX_EXPANSION = 250  # Of a confined file, beyond its first FREE_UNPACKED_BYTES. Real data stays under 50.
+FREE_UNPACKED_BYTES = 2**30
 
 _NOT_TEXT = {
     b"\x1f\x8b\x08": ("gzip data", "End its name with .gz, and compress it only once."),
@@ -39,6 +41,20 @@ class _Peeked:
         size = min(len(buffer), len(self._unread))
         buffer[:size], self._unread = self._unread[:size], self._unread[size:]
         return size
+
+
+class _Bounded:
+    def __init__(self, source: ByteSource, stored: StoredFile) -> None:
+        self._source, self._path = source, stored.path
+        self._bytes_left = FREE_UNPACKED_BYTES + MAX_EXPANSION * stored.size
+
+    def readinto(self, buffer: memoryview, /) -> int:
+        received = self._source.readinto(buffer)
+        self._bytes_left -= received
+        if self._bytes_left < 0:
+            problem = f"The file unpacks to more than the limit of {MAX_EXPANSION} times its size."
+            raise SourceError(problem, at=self._path, fix="Decompress it first, or use lightning-import.")
+        return received
 
 
 class TextStream:
@@ -83,6 +99,8 @@ def open_text(
             source = Decompressed(
                 io.BufferedReader(stored, COMPRESSED_READ_BYTES), file.compression, file.path
             )
+            if storage.is_confined:
+                source = _Bounded(source, stored)
         source = _Peeked(source)
         charset = _choose_charset(source.head, charset, file.path)
         if charset not in UNCONVERTED_CHARSETS:

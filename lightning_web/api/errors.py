@@ -13,12 +13,16 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 
+from importer.conflicts.reversal import TargetChangedError
 from importer.errors import ImporterError, TargetError, UnsupportedError
-from lightning_web.jobs.errors import NotAllowedError, StateError
+from lightning_web.jobs.errors import BusyError, NotAllowedError, StateError, TooLargeError
 
 _STATUS_AND_CODE: dict[type[Exception], tuple[int, str]] = {
     NotAllowedError: (403, "not_allowed"),
     StateError: (409, "wrong_state"),
+    TargetChangedError: (409, "target_changed"),
+    TooLargeError: (413, "too_large"),
+    BusyError: (429, "throttled"),
     UnsupportedError: (400, "unsupported"),
     TargetError: (400, "target_error"),
 }
@@ -51,7 +55,8 @@ class ErrorSerializer(serializers.Serializer[Any]):
 
 def handle_exception(error: Exception, context: object) -> Response:
     if isinstance(error, ImporterError):
-        status, code = _STATUS_AND_CODE.get(type(error), (400, "invalid"))
+        known = (answer for kind, answer in _STATUS_AND_CODE.items() if isinstance(error, kind))
+        status, code = next(known, (400, "invalid"))
         return Response(_body(code, error), status)
     if isinstance(error, DjangoValidationError | exceptions.ValidationError):
         fields = {name: _sentences(detail) for name, detail in serializers.as_serializer_error(error).items()}
@@ -70,6 +75,8 @@ def handle_exception(error: Exception, context: object) -> Response:
     if isinstance(error, exceptions.APIException):
         refusal = ImporterError(str(error.detail), fix=_FIXES.get(error.status_code, ""))
         headers = {"WWW-Authenticate": "Bearer"} if error.status_code == 401 else {}
+        if isinstance(error, exceptions.Throttled):
+            headers["Retry-After"] = str(error.wait or 1)
         return Response(_body(error.default_code, refusal), error.status_code, headers=headers)
     logger.error("internal error", exc_info=error)
     return Response(

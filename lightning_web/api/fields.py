@@ -9,6 +9,7 @@ from django.db.models import Model, QuerySet
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from lightning_web.jobs import access
 from lightning_web.jobs.documents import Document
 
 MAX_NAMES_SHOWN = 20
@@ -58,6 +59,51 @@ class SettingsField(serializers.Field[Document | str, Any, Document | str, Any])
 
     def to_representation(self, value: Document | str) -> Document | str:
         return value
+
+
+class Text(serializers.CharField):
+    """Optional, and taken as it is."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            required=False, allow_blank=True, trim_whitespace=False, **{"max_length": 4096} | options
+        )
+
+
+class Id(serializers.IntegerField):
+    def __init__(self) -> None:
+        super().__init__(min_value=1, max_value=10**MAX_ID_DIGITS - 1)
+
+
+@extend_schema_field({"type": "integer", "description": "The id of one of your uploads."})
+class UploadId(serializers.Field[Model, Any, int, Any]):
+    def __init__(self) -> None:
+        super().__init__(required=False, allow_null=True)
+
+    def to_internal_value(self, data: object) -> Model:
+        if (
+            upload := access.uploads_for(self.context["request"].user)
+            .filter(pk=Id().run_validation(data))
+            .first()
+        ):
+            return upload
+        raise serializers.ValidationError("You have no such upload.")
+
+
+class NameField(serializers.SlugRelatedField[Any]):
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value(serializers.CharField().run_validation(data))
+
+
+def names_of(model: type[Model], field: str = "name") -> Any:
+    """The other side of a grant."""
+    return NameField(slug_field=field, queryset=model._default_manager.all(), many=True, required=False)
+
+
+def parameters_field() -> serializers.DictField:
+    return serializers.DictField(
+        child=Text(), required=False, help_text="A value for each {name} in a config's path."
+    )
 
 
 class StrictSerializer(serializers.Serializer[Any]):

@@ -3,26 +3,69 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from lightning_web.api.fields import NameOrId, SettingsField, StrictSerializer
+from lightning_web.api.fields import (
+    NameOrId,
+    SettingsField,
+    StrictSerializer,
+    Text,
+    UploadId,
+    parameters_field,
+)
 from lightning_web.api.paging import Paging
 from lightning_web.jobs import access
 from lightning_web.jobs.models import Event, ImportJob
+from lightning_web.jobs.submissions import MAX_WAIT_S
 from lightning_web.jobs.timeline import table_statuses
 
 
-class SubmissionSerializer(StrictSerializer):
-    name = serializers.CharField(required=False, allow_blank=True, max_length=200)
+class DraftSerializer(StrictSerializer):
     connection = NameOrId(access.connections_for)
     storage = NameOrId(access.storages_for)
-    path = serializers.CharField(
-        required=False,
-        allow_blank=True,
-        max_length=4096,
-        trim_whitespace=False,
-        help_text="Within the storage. With no storage, an administrator may give a folder on the server.",
+    upload = UploadId()
+    path = Text(
+        help_text="Within the storage or the upload. With neither, an administrator's folder on the server."
     )
     settings = SettingsField(required=False)
     config = NameOrId(access.configs_for)
+    parameters = parameters_field()
+
+
+class SubmissionSerializer(DraftSerializer):
+    name = Text(max_length=200)
+    webhook = NameOrId(access.webhooks_for)
+    check_only = serializers.BooleanField(
+        default=False, help_text="Read and check everything; write nothing."
+    )
+
+
+class LimitsSerializer(StrictSerializer):
+    store_write_bwlimit = serializers.CharField(required=False, help_text="Such as 50MiB. 0 sets no limit.")
+    region_concurrency = serializers.IntegerField(required=False, min_value=0)
+    threshold = serializers.IntegerField(required=False, min_value=0, help_text="Conflicts to tolerate.")
+    max_error = serializers.IntegerField(required=False, min_value=0, help_text="Bad rows to tolerate.")
+
+
+class TableChoiceSerializer(StrictSerializer):
+    table = serializers.CharField(help_text="As database.table.")
+
+
+class WaitQuery(serializers.Serializer[Any]):
+    wait = serializers.IntegerField(
+        min_value=0, default=0, help_text=f"Seconds to wait for the job to stop, of which {MAX_WAIT_S} count."
+    )
+
+
+class EventQuery(serializers.Serializer[Any]):
+    level = serializers.ChoiceField(Event.Level.choices, required=False)
+    after = serializers.IntegerField(source="id__gt", required=False, help_text="The last id that you have.")
+
+
+class CheckSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    passed = serializers.BooleanField()
+    fatal = serializers.BooleanField()
+    finding = serializers.CharField()
+    remedy = serializers.CharField()
 
 
 class FailureSerializer(serializers.Serializer[Any]):
@@ -62,6 +105,8 @@ class TableSerializer(serializers.Serializer[Any]):
     rows_read = serializers.IntegerField(source="table.rows_read")
     rows_imported = serializers.IntegerField(source="table.rows_imported")
     rows_rejected = serializers.IntegerField(source="table.rows_rejected")
+    rows_lost = serializers.IntegerField(source="table.rows_lost")
+    conflicts = serializers.IntegerField(source="table.conflicts")
     checksum = serializers.CharField(source="table.checksum")
     next_id = serializers.IntegerField(source="table.next_id", allow_null=True)
     adjustments = AdjustmentSerializer(source="table.adjustments", many=True)
@@ -80,15 +125,16 @@ class JobSerializer(serializers.ModelSerializer[ImportJob]):
         model = ImportJob
         fields = (
             *("id", "url", "name", "state", "summary", "error", "actions", "is_active"),
-            *("connection", "storage", "path", "source", "target", "mode", "check_only"),
+            *("connection", "storage", "upload", "path", "source", "target", "mode", "check_only"),
             *("percent", "table_count", "tables_done", "source_bytes", "done_bytes"),
-            *("rows_read", "rows_imported", "rows_rejected", "rate_bytes_per_s", "time_left_s"),
+            *("rows_read", "rows_imported", "rows_rejected", "rows_lost", "rate_bytes_per_s", "time_left_s"),
             *("heartbeat_age_s", "is_stalled", "import_mode"),
             *("created_by", "created_at", "started_at", "finished_at", "elapsed_s"),
         )
 
 
 class JobDetailSerializer(JobSerializer):
+    checks = CheckSerializer(many=True)
     settings = serializers.JSONField(source="masked_settings")
     tables = serializers.SerializerMethodField(
         help_text="The first 100. /jobs/{id}/tables/ pages through all."
@@ -96,7 +142,7 @@ class JobDetailSerializer(JobSerializer):
 
     class Meta:
         model = ImportJob
-        fields = (*JobSerializer.Meta.fields, "tables", "settings")
+        fields = (*JobSerializer.Meta.fields, "checks", "tables", "settings")
 
     @extend_schema_field(TableSerializer(many=True))
     def get_tables(self, job: ImportJob) -> object:

@@ -72,8 +72,8 @@ def issue_token(
     if not 1 <= days <= MAX_TOKEN_DAYS:
         raise ValidationError({"days": f"A token lasts from 1 to {MAX_TOKEN_DAYS:,} days."})
     secret = Token.issue(user, name=name, scope=scope, expires_at=timezone.now() + timedelta(days=days))
-    token = Token.find(secret)
-    assert token
+    if (token := Token.find(secret)) is None:
+        raise NotAllowedError(f"{user} cannot sign in, and so gets no token.")
     audit.record(by, "create", token, f"for {user}, scope {scope}, {days} days")
     return token, secret
 

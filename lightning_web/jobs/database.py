@@ -5,7 +5,6 @@ import pkgutil
 from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
-from django.core.management.sql import emit_post_migrate_signal
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
@@ -17,8 +16,6 @@ def ensure_migrated() -> None:
         recorder = MigrationRecorder(connection)
         if connection.vendor == "sqlite" and not connection.introspection.table_names():
             _create_tables(recorder)
-            if apps.is_installed("django.contrib.admin"):
-                emit_post_migrate_signal(verbosity=0, interactive=False, db=connection.alias)  # Permissions.
         if not _shipped_migrations() <= recorder.applied_migrations().keys():
             call_command("migrate", verbosity=0, interactive=False)
 

@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from importer.config import Settings
 from importer.errors import VerificationError
+from lightning_web.jobs import webhooks
 from lightning_web.jobs.failure import Failure, storable
 from lightning_web.jobs.models import Event, ImportJob, JobState, TableImport
 from lightning_web.jobs.models.job import ACTIVE, RESUMABLE
@@ -91,4 +92,5 @@ def _move(
     moved = bool(ImportJob.objects.filter(pk=job_id, state__in=origins).update(**changes))
     if moved:
         record(job_id, level, message)
+        webhooks.announce(job_id)
     return moved

@@ -16,14 +16,16 @@ from importer.errors import SettingsError
 from lightning_web.jobs import access, audit, lifecycle, roles, schedules, trust
 from lightning_web.jobs.documents import Document, overlay
 from lightning_web.jobs.drafts import Draft, fill_parameters, read_settings
-from lightning_web.jobs.errors import StateError
+from lightning_web.jobs.errors import BusyError, StateError
 from lightning_web.jobs.models import Connection, ImportConfig, ImportJob, Storage, Upload, Webhook
+from lightning_web.jobs.models.job import ACTIVE
 from lightning_web.jobs.roles import Role
 from lightning_web.jobs.steering import change_limits as change_limits
 from lightning_web.jobs.steering import empty_table as empty_table
 from lightning_web.jobs.steering import redo_table as redo_table
 from lightning_web.jobs.tasks import call_worker
 
+MAX_ACTIVE_JOBS = 500  # Of one user.
 # The fields that decide who receives a connection's password, and how well it is protected on the way.
 _DESTINATION = ("host", "port", "tls", "ca_path")
 
@@ -53,6 +55,8 @@ def submit_draft(user: User, draft: Draft, *, check_only: bool = False) -> Impor
     if draft.connection is None:
         raise SettingsError("The job has no target.", at="connection", fix="Choose a connection.")
     frozen = draft.resolve(user)
+    if ImportJob.objects.filter(created_by=user, state__in=ACTIVE).count() >= MAX_ACTIVE_JOBS:
+        raise BusyError(f"You have {MAX_ACTIVE_JOBS} jobs queued or running.", fix="Wait for some to end.")
     if check_only:
         frozen = build_settings(overlay(frozen.document(), {"lightning": {"check-only": True}}))
     job = ImportJob(name=draft.name, created_by=user, connection=draft.connection, webhook=draft.webhook)
@@ -92,13 +96,19 @@ def resume_job(job: ImportJob, *, by: User) -> ImportJob:
             "This job belongs to lightning-import.", fix="Run the same command again to resume it."
         )
     _reloaded(job, "resumed", lifecycle.resume(job.pk, f"Resumed by {by}."))
-    if job.connection and job.connection.address == job.target:
-        document = job.document()
-        document["tidb"].pop("password", None)
-        job.freeze(build_settings(overlay(document, job.connection.document())))
-        job.save(update_fields=["encrypted_settings", "masked_settings"])
+    job.freeze(build_settings(current_settings(job)))
+    job.save(update_fields=["encrypted_settings", "masked_settings"])
     _call_worker_on_commit(job)
     return job
+
+
+def current_settings(job: ImportJob) -> Document:
+    """The job's settings, with its connection's present credentials if that still has the same address."""
+    document = job.document()
+    if not job.connection or job.connection.address != job.target:
+        return document
+    document["tidb"].pop("password", None)
+    return overlay(document, job.connection.document())
 
 
 def save_connection(connection: Connection, *, password: str | None, by: User | None = None) -> Connection:

@@ -24,7 +24,7 @@ from lightning_web.jobs.models import ImportJob, Upload
 from lightning_web.jobs.models.job import ACTIVE, FINAL
 from lightning_web.jobs.roles import Role
 
-MAX_FILES = 10_000  # In one upload.
+MAX_FILES = 2000  # In one upload.
 MAX_UPLOADS = 200  # Of one user.
 MAX_NAME_BYTES = 255
 MAX_DEPTH = 8
@@ -61,7 +61,7 @@ def store_file(upload: Upload, name: str, size: int, chunks: Iterable[bytes], *,
     _require_changeable(upload, by)
     name = _checked_name(name)
     _require_room(upload, name, size)
-    with NamedTemporaryFile(dir=incoming_folder()) as file:
+    with NamedTemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as file:
         received = 0
         for chunk in chunks:
             if (received := received + len(chunk)) > size:
@@ -72,7 +72,9 @@ def store_file(upload: Upload, name: str, size: int, chunks: Iterable[bytes], *,
             raise SourceError(problem, at=name, fix="Send it again.")
         file.flush()
         os.fsync(file.fileno())
-        with exclusively(incoming_folder().with_name("lock")):  # Files that arrive together share one quota.
+        with exclusively(
+            settings.FILE_UPLOAD_TEMP_DIR.with_name("lock")
+        ):  # Files that arrive together share one quota.
             _require_changeable(upload, by)
             _require_quota(upload, name, size)
             _place(Path(file.name), upload.folder / name, name)
@@ -108,16 +110,10 @@ def remove_expired() -> None:
     idle = Upload.objects.filter(removed_at=None, used_at__lt=limit)
     for upload in idle.exclude(pk__in=needing.values("upload")):
         _remove(upload)
-    for leftover in incoming_folder().iterdir():
+    for leftover in settings.FILE_UPLOAD_TEMP_DIR.iterdir():
         with suppress(FileNotFoundError):
             if leftover.stat().st_mtime < (now - ABANDONED_AFTER).timestamp():
                 leftover.unlink()
-
-
-def incoming_folder() -> Path:
-    folder = Path(settings.HOME, "uploads", "incoming")
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 def _checked_name(name: str) -> str:
@@ -126,7 +122,7 @@ def _checked_name(name: str) -> str:
     is_plain = not any(unicodedata.category(letter) in ("Cc", "Cf", "Cs", "Zl", "Zp") for letter in name)
     if not is_plain or len(parts) > MAX_DEPTH or not all(map(_is_file_name, parts)):
         raise SourceError(
-            f"{ascii(name[:80])} cannot name a file.",
+            f"{name[:80]!a} cannot name a file.",
             fix=f"Use at most {MAX_NAME_BYTES} bytes and {MAX_DEPTH - 1} folders, with no '..', "
             "backslash or control character.",
         )

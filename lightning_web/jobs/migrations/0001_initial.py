@@ -159,7 +159,7 @@ class Migration(migrations.Migration):
                 ("masked_settings", models.JSONField(default=dict)),
                 ("encrypted_settings", models.TextField(editable=False)),
                 ("command_key", models.CharField(blank=True, db_index=True, max_length=64)),
-                ("idempotency_key", models.CharField(editable=False, max_length=64, null=True, unique=True)),
+                ("idempotency_key", models.CharField(max_length=64, null=True, unique=True)),
                 ("request_digest", models.CharField(blank=True, editable=False, max_length=64)),
                 (
                     "state",
@@ -443,6 +443,16 @@ class Migration(migrations.Migration):
                 ("heading", models.BinaryField(help_text="What must stand above it in a file.")),
                 ("text", models.BinaryField()),
                 (
+                    "reimport",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="jobs.importjob",
+                    ),
+                ),
+                (
                     "table",
                     models.ForeignKey(
                         db_index=False,
@@ -471,10 +481,18 @@ class Migration(migrations.Migration):
                 ("lost_file", models.TextField(blank=True)),
                 ("lost_line", models.BigIntegerField(blank=True, null=True)),
                 ("lost_values", models.JSONField()),
+                ("lost_time_zone", models.CharField(blank=True, max_length=64)),
                 ("kept_file", models.TextField(blank=True)),
                 ("kept_line", models.BigIntegerField(blank=True, null=True)),
                 ("kept_values", models.JSONField()),
+                ("kept_time_zone", models.CharField(blank=True, max_length=64)),
                 ("reviewed", models.BooleanField(default=False)),
+                (
+                    "is_reversed",
+                    models.BooleanField(
+                        db_default=False, help_text="The lost row has been put in the table."
+                    ),
+                ),
                 (
                     "table",
                     models.ForeignKey(

@@ -64,7 +64,7 @@ class ImportJob(models.Model):
     # Set only for a job of `lightning-import`, which finds its job by it. Workers leave such jobs alone.
     command_key = models.CharField(max_length=64, blank=True, db_index=True)
     # Hashes of the user with an Idempotency-Key, and of the request that came with it.
-    idempotency_key = models.CharField(max_length=64, null=True, unique=True, editable=False)
+    idempotency_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001
     request_digest = models.CharField(max_length=64, blank=True, editable=False)
 
     # How it stands.

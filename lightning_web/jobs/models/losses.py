@@ -19,10 +19,13 @@ class ConflictRecord(models.Model):
     lost_file = models.TextField(blank=True)
     lost_line = models.BigIntegerField(null=True, blank=True)
     lost_values = models.JSONField()
+    lost_time_zone = models.CharField(max_length=64, blank=True)
     kept_file = models.TextField(blank=True)
     kept_line = models.BigIntegerField(null=True, blank=True)
     kept_values = models.JSONField()
+    kept_time_zone = models.CharField(max_length=64, blank=True)
     reviewed = models.BooleanField(default=False)
+    is_reversed = models.BooleanField(db_default=False, help_text="The lost row has been put in the table.")
 
     class Meta:
         ordering = ["table_id", "number"]
@@ -43,6 +46,7 @@ class RejectedRow(models.Model):
     format = models.CharField(max_length=8, help_text="That of `heading` and `text`.")
     heading = models.BinaryField(help_text="What must stand above it in a file.")
     text = models.BinaryField()
+    reimport = models.ForeignKey("ImportJob", models.SET_NULL, null=True, blank=True, related_name="+")
 
     class Meta:
         ordering = ["table_id", "number"]

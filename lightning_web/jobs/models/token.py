@@ -40,7 +40,9 @@ class Token(models.Model):
 
     @classmethod
     def find(cls, secret: str) -> Self | None:
-        return cls._default_manager.select_related("user").filter(digest=_digest(secret)).first()
+        """Only a token that is valid now."""
+        token = cls._default_manager.select_related("user").filter(digest=_digest(secret)).first()
+        return token if token and token.user.is_active and not token.has_expired else None
 
     @property
     def has_expired(self) -> bool:

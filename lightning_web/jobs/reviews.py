@@ -1,0 +1,125 @@
+"""Reviewing conflicts: a job's own, and those that Lightning has recorded on a target."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
+
+from importer.config import build_settings
+from importer.conflicts.lightning_records import DEFAULT_SCHEMA, RecordPage, read_records
+from importer.conflicts.reversal import Side, swap_rows
+from importer.target.session import connect
+from importer.target.table import TableName
+from lightning_web.jobs import access, exports, roles, services
+from lightning_web.jobs.errors import StateError
+from lightning_web.jobs.models import ConflictRecord, Connection, ImportJob, TableImport
+from lightning_web.jobs.models.job import ACTIVE
+from lightning_web.jobs.roles import Role
+
+
+@dataclass(frozen=True)
+class ConflictFilter:
+    """An empty field lets every conflict through."""
+
+    table: str = ""  # As database.table.
+    index: str = ""
+    file: str = ""  # Of either row.
+    key: str = ""  # A part of the key's values.
+    reviewed: bool | None = None
+    ids: list[int] | None = None
+
+
+def tables_named(job: ImportJob, name: str = "") -> QuerySet[TableImport]:
+    """A job's tables, or the one called database.table, where either part may hold dots."""
+    readings = Q()
+    for at in (at for at, letter in enumerate(name) if letter == "."):
+        readings |= Q(database=name[:at], table=name[at + 1 :])
+    return job.tables.none() if name and not readings else job.tables.filter(readings)
+
+
+def find_conflicts(job: ImportJob, wanted: ConflictFilter | None = None) -> QuerySet[ConflictRecord]:
+    wanted = wanted or ConflictFilter()
+    rows = ConflictRecord.objects.filter(table__in=tables_named(job, wanted.table))
+    if wanted.index:
+        rows = rows.filter(index_name=wanted.index)
+    if wanted.file:
+        rows = rows.filter(Q(lost_file=wanted.file) | Q(kept_file=wanted.file))
+    if wanted.key:
+        # Some databases keep JSON as it was written, with escapes for all but ASCII.
+        spellings = Q(key_text__contains=wanted.key) | Q(key_text__contains=json.dumps(wanted.key)[1:-1])
+        rows = rows.alias(key_text=Cast("key", TextField())).filter(spellings)
+    if wanted.reviewed is not None:
+        rows = rows.filter(reviewed=wanted.reviewed)
+    if wanted.ids is not None:
+        rows = rows.filter(pk__in=wanted.ids)
+    return rows.prefetch_related("table")
+
+
+def differing_columns(conflict: ConflictRecord) -> list[str]:
+    kept, lost = conflict.kept_values, conflict.lost_values
+    return [name for name in kept | lost if kept.get(name, ...) != lost.get(name, ...)]
+
+
+@transaction.atomic
+def mark_conflicts(job: ImportJob, wanted: ConflictFilter, *, by: User, reviewed: bool = True) -> int:
+    count = find_conflicts(job, wanted).update(reviewed=reviewed)
+    services.authorize(job, by, "review" if reviewed else "unreview", f"conflicts: {count:,}")
+    return count
+
+
+def export_conflicts(conflicts: QuerySet[ConflictRecord]) -> Iterator[bytes]:
+    fields = (
+        "index_name key kept_file kept_line kept_values lost_file lost_line lost_values reviewed is_reversed"
+    )
+    return exports.as_csv(conflicts, fields.split())
+
+
+def keep_other_row(conflict: ConflictRecord, *, by: User) -> ConflictRecord:
+    """Put the lost row in the kept row's place. Asked again, it puts the kept row back."""
+    roles.require(by, Role.OPERATOR)
+    table, job = conflict.table, conflict.table.job
+    subject = f"conflict {conflict.pk} in {table.name}"
+    settings = build_settings(services.current_settings(job))
+    _require_at_rest(table)
+    # Audited before the write, which happens in another database and may be the last that we do.
+    services.authorize(job, by, "try other row", subject)
+    kept = Side(conflict.kept_values, conflict.kept_time_zone, not conflict.kept_file)
+    lost = Side(conflict.lost_values, conflict.lost_time_zone, not conflict.lost_file)
+    held, wanted = (lost, kept) if conflict.is_reversed else (kept, lost)
+    with connect(settings) as session:
+        swap_rows(session, TableName(table.database, table.table), held, wanted)
+    with transaction.atomic():
+        conflict.is_reversed, conflict.reviewed = not conflict.is_reversed, True
+        conflict.save(update_fields=["is_reversed", "reviewed"])
+        services.authorize(job, by, "keep other row", subject)
+    return conflict
+
+
+def lightning_conflicts(
+    user: User, connection: Connection, *, schema: str = "", source: str = "", table: str = "", page: int = 1
+) -> RecordPage:
+    """A page of one of Lightning's tables of conflicts, or of the first that the target has."""
+    access.check_grants(user, connection)
+    with connect(build_settings(connection.document())) as session:
+        return read_records(session, schema or DEFAULT_SCHEMA, source, table, page)
+
+
+def require_imported(table: TableImport) -> None:
+    """The table is finished, and its target can still be reached."""
+    job = table.job
+    if job.check_only or not table.settled_at:
+        raise StateError("The job has not imported this table.", at=table.name)
+    if not job.connection or job.connection.address != job.target:
+        raise StateError("No connection leads to the job's target any more.")
+
+
+def _require_at_rest(table: TableImport) -> None:
+    require_imported(table)
+    job = table.job
+    same = TableImport.objects.filter(database=table.database, table=table.table, job__target=job.target)
+    if same.filter(job__state__in=ACTIVE, job__check_only=False, settled_at=None).exists():
+        raise StateError("Another job is importing into the table.", at=table.name, fix="Wait for its end.")

@@ -1,0 +1,59 @@
+"""What scripts need around a job: to submit it only once, and to wait for its end."""
+
+import hashlib
+import threading
+import time
+from collections.abc import Callable
+
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+
+from lightning_web.jobs.errors import StateError
+from lightning_web.jobs.models import ImportJob
+from lightning_web.jobs.models.job import ACTIVE
+
+MAX_WAIT_S = 60
+MAX_WAITERS = 16  # In one process: half of the web server's threads.
+POLLS_S = 0.02, 0.5  # The first pause, and the longest.
+
+_waiters = threading.BoundedSemaphore(MAX_WAITERS)
+
+
+def submit_once(
+    user: User, key: str, request: str, submit: Callable[[], ImportJob]
+) -> tuple[ImportJob, bool]:
+    """The job that the user made with this key, and whether it is new. The key lasts as long as the job."""
+    marks = {"idempotency_key": _digest(f"{user.pk} {key}"), "request_digest": _digest(request)}
+    earlier = ImportJob.objects.filter(idempotency_key=marks["idempotency_key"])
+    if not earlier.exists():
+        try:
+            with transaction.atomic():
+                job = submit()
+                ImportJob.objects.filter(pk=job.pk).update(**marks)
+            return job, True
+        except IntegrityError:
+            if not earlier.exists():
+                raise
+    job = earlier.get()
+    if job.request_digest != marks["request_digest"]:
+        raise StateError(f"The Idempotency-Key made job {job.pk} from another request.", fix="Use a new key.")
+    return job, False
+
+
+def wait_for_end(job: ImportJob, patience_s: float) -> None:
+    """Returns early, with the job still active, if too many are waiting."""
+    if not job.is_active or patience_s <= 0 or not _waiters.acquire(blocking=False):
+        return
+    try:
+        deadline_s, pause_s = time.monotonic() + min(patience_s, MAX_WAIT_S), POLLS_S[0]
+        active = ImportJob.objects.filter(pk=job.pk, state__in=ACTIVE)
+        while active.exists() and (left_s := deadline_s - time.monotonic()) > 0:
+            time.sleep(min(pause_s, left_s))
+            pause_s = min(pause_s * 1.1, POLLS_S[1])
+    finally:
+        _waiters.release()
+    job.refresh_from_db()
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
