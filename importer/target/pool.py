@@ -30,7 +30,11 @@ class _Borrowed(Session):
 
 
 def borrow(
-    settings: Settings, job_key: str, now: datetime, time_zone: str | None = None, sql_mode: str | None = None
+    settings: Settings,
+    job_key: str,
+    now: datetime | None,
+    time_zone: str | None = None,
+    sql_mode: str | None = None,
 ) -> Session:
     """Like `connect`, for a user that leaves the session's variables as they are and closes it once."""
     key = job_key, time_zone, sql_mode
