@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Hashable
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from importer.target.variables import required_variables
 
 MAX_IDLE_SESSIONS = 32
 MAX_IDLE_S = 1.0
+TRUSTED_S = 0.05  # A session that has been idle for longer is tested before it is lent.
 
 _idle: list["_Borrowed"] = []
 _lock = threading.Lock()
@@ -21,6 +23,7 @@ _is_sweep_due = threading.Event()
 
 class _Borrowed(Session):
     key: Hashable = None
+    returned_at_s = 0.0
 
     def close(self) -> None:
         """After a failure there is no telling what state the session is in, so it is closed for good."""
@@ -40,7 +43,8 @@ def borrow(
     key = job_key, time_zone, sql_mode
     while session := _take(key):
         try:
-            session.execute("DO 0")
+            if time.monotonic() > session.returned_at_s + TRUSTED_S:
+                session.execute("DO 0")
         except SqlError:
             Session.close(session)
         else:
@@ -65,7 +69,7 @@ def close_idle_sessions() -> None:
 
 def _take(key: Hashable) -> _Borrowed | None:
     with _lock:
-        at = next((at for at, session in enumerate(_idle) if session.key == key), None)
+        at = next((at for at in reversed(range(len(_idle))) if _idle[at].key == key), None)
         return None if at is None else _idle.pop(at)
 
 
@@ -73,6 +77,7 @@ def _keep(session: _Borrowed) -> bool:
     with _lock:
         if len(_idle) >= MAX_IDLE_SESSIONS:
             return False
+        session.returned_at_s = time.monotonic()
         _idle.append(session)
         if not _is_sweep_due.is_set():
             _is_sweep_due.set()

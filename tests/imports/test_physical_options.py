@@ -111,7 +111,7 @@ def test_a_table_made_anew_does_not_get_the_indexes_of_one_that_was_dropped(simu
     with pytest.raises(DuplicateKeyError):
         import_physically(simulator, write_table(tmp_path, [(1, 1, "a"), (1, 2, "b"), (3, 3, "c")]), BY_SQL)
     simulator.query("DROP TABLE shop.t")
-    import_physically(simulator, write_table(tmp_path, columns=WIDE))
+    import_physically(simulator, write_table(tmp_path, columns=WIDE), BY_SQL)
     assert (index_names(simulator), table_names(simulator)) == (set(), {"t"})
 
 

@@ -211,6 +211,10 @@ class CheckInfo(_Info):
     enforced: bool
 
 
+class TtlInfo(_Info):
+    enable: bool
+
+
 class TableInfo(_Info):
     id: int
     version: int
@@ -227,6 +231,7 @@ class TableInfo(_Info):
     auto_random_bits: int
     auto_random_range_bits: int = 0
     partition: PartitionInfo | None
+    ttl_info: TtlInfo | None = None
     cache_table_status: int = 0
     temp_table_type: int = 0
     exchange_partition_info: Any = None

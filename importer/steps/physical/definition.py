@@ -4,7 +4,6 @@ Before anything is taken away, the clauses that restore it are committed to a ta
 So they outlast the job: whichever physical import of the table comes next restores it too.
 """
 
-import json
 import re
 from hashlib import blake2b
 from typing import ClassVar
@@ -31,11 +30,10 @@ _COLUMNS = """(
 ) COMMENT='What an unfinished Lightning Web import has to restore with ALTER TABLE'"""
 
 
-def reduce_table(context: Context, session: Session, plan: TablePlan, table_info: str) -> bool:
+def reduce_table(context: Context, session: Session, name: TableName, info: TableInfo) -> bool:
     """Whether anything was taken away just now."""
-    name = plan.table.name
-    clauses = _removable_indexes(context, session, name, TableInfo.model_validate_json(table_info))
-    if (json.loads(table_info).get("ttl_info") or {}).get("enable"):
+    clauses = _removable_indexes(context, session, name, info)
+    if info.ttl_info and info.ttl_info.enable:
         clauses[_TTL] = "TTL_ENABLE = 'ON'"
     if not clauses:
         return False

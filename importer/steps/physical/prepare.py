@@ -86,9 +86,10 @@ def plan_physical(context: Context, session: Session, plan: TablePlan, estimate:
         if plan.parts and not settings.tikv_importer.parallel_import:
             raise not_empty(name)
         obstacle = "it holds rows already"
-    if plan.parts and not obstacle and reduce_table(context, session, plan, table_info):
+    if plan.parts and not obstacle and reduce_table(context, session, name, info):
         table_info = cluster.table_info(plan.server_id).decode()
-    plan = plan.model_copy(update={"is_reduced": awaits_restoring(session, name)})
+    if not plan.is_new or settings.tikv_importer.add_index_by_sql or info.ttl_info:
+        plan = plan.model_copy(update={"is_reduced": awaits_restoring(session, name)})
     if obstacle:
         if plan.parts:
             context.log("warning", f"{name} is imported in logical mode, because {obstacle}.")

@@ -27,7 +27,7 @@ def chunks_done(context: Context, table: int) -> list[ChunkDone]:
 
 def closing_steps(plan: TablePlan, table: int) -> list[Step[Any]]:
     assert plan.physical
-    closing = [RebaseIds(table=table), VerifyPairs(table=table), AnalyzeTable(table=table)]
+    closing: list[Step[Any]] = [RebaseIds(table=table), VerifyPairs(table=table), AnalyzeTable(table=table)]
     if plan.is_small:
         return [
             PlanEngine(table=table, engine=0, content="records", is_late=False, with_entries=True),
