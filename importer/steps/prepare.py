@@ -41,6 +41,8 @@ class PrepareTable(TableStep[TablePlan]):
                     "The table was dropped during the import.", at=str(self.name), fix="Start again."
                 )
             had_rows = not self.as_defined and has_rows(session, self.name)
+            if had_rows and self.parts and settings.conflict.strategy in ("", "error"):
+                context.log("warning", f"{self.name} holds rows already, and the import adds to them.")
             column = id_column(table) if had_rows else None
             plan = TablePlan(
                 table=table,

@@ -229,13 +229,15 @@ def test_22_rows_without_a_parent_are_reported(bench):
 
 
 @logical_only
-def test_23_a_commit_whose_answer_is_lost_doubles_no_row(bench):
+def test_23_a_lost_commit_doubles_no_row_and_appending_is_reported(bench):
     commits = itertools.count()
     with relay(
         bench.server, lambda sql: "late" if sql == b"COMMIT" and not next(commits) else "pass"
     ) as address:
         bench.load("(a INT)", "a\n1\n2\n", settings={"tidb": address})
     assert (bench.rows(), next(commits) > 0) == ([(1,), (2,)], True)
+    bench.run()
+    assert "holds rows already" in told(bench)
 
 
 @either_mode
