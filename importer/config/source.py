@@ -49,6 +49,10 @@ class Csv(Section):
     escaped_by: str = Field("\\", description="The escape character. Empty turns escapes off.")
     backslash_escape: bool = Field(True, description="`false` makes the backslash an ordinary character.")
     trim_last_separator: bool = Field(False, description="Rows end with a separator that starts no field.")
+    empty_rows: Annotated[Literal["keep", "skip"] | None, spelled()] = Field(
+        None,
+        description="What to do with a row that has nothing in any field. Unstated, it depends on the table.",
+    )
     date_order: Annotated[Literal["ymd", "dmy", "mdy"] | None, spelled()] = Field(
         None, description="How to read dates such as `03/04/05`. Unstated, they are refused."
     )

@@ -1,10 +1,10 @@
-"""What CSV files and sheets share: finding the header among the first rows, and telling empty rows."""
+"""What CSV files and sheets share: finding the header among the first rows."""
 
 from collections.abc import Sequence
 
 from importer.config import Settings
 from importer.errors import Place, SourceError
-from importer.sources.columns import ColumnMap, names_a_column
+from importer.sources.columns import names_a_column
 from importer.target.table import Table
 
 MAX_TITLE_LINES = 30
@@ -36,13 +36,3 @@ def refuse_rows_above(header: Fields, title: Fields, at: Place) -> None:
             at=at,
             fix="Remove it if it is a title, or move the header to the top.",
         )
-
-
-def can_be_empty(table: Table, columns: ColumnMap, empty_is_null: bool) -> bool:
-    """Whether a row with nothing in it can be a row of the table, rather than a spreadsheet's leftover."""
-    fed = {position for position, field in enumerate(columns.fields) if field is not None}
-    if empty_is_null:
-        return all(table.columns[position].nullable for position in fed)
-    keyed = {part.column for key in table.unique_keys for part in key.parts}
-    all_strings = all(table.columns[position].type.is_string for position in fed)
-    return all_strings and (len(fed) == 1 or not fed & keyed)

@@ -27,6 +27,7 @@ _CHUNK_BYTES = {
     "check": (4 * MIB, 64 * MIB, 16),
 }
 _USUAL_COMPRESSION = 3
+BATCH_BYTES_PER_COLUMN = 12 * 2**10  # A batch of a wide table needs enough rows to be worth its calls.
 ROW_BITS = 40  # An origin is a part's number, then the row's number within it.
 MAX_CACHED_WEIGHTS = 16
 
@@ -56,7 +57,7 @@ class TableWork:
             self.plan.table,
             self.folder / f"pieces-{context.token}",
             chunk_bytes,
-            min(chunk_bytes, BATCH_BYTES),
+            min(chunk_bytes, max(BATCH_BYTES, BATCH_BYTES_PER_COLUMN * len(self.plan.table.columns))),
             remark=lambda message: context.log("warning", message),
             check=context.check,
         )

@@ -3,24 +3,28 @@
 from typing import NamedTuple
 
 from importer.kernels.jit import ByteGrid, Bytes, ConstBytes, WordGrid, Words, inline, kernel, subroutine
-from importer.kernels.raw import VECTOR_BYTES, bytes_equal, count_ones, load8, store8
-from importer.kernels.spans import NULL, TEXT, find_any, make_span, span_length, span_start, unescape_byte
+from importer.kernels.raw import VECTOR_BYTES, bytes_equal, count_ones, load8, move_bytes, store8
+from importer.kernels.spans import NULL, TEXT, find_any, make_span, span_length, span_start
 
 ABSENT = -1  # In place of a byte.
 
-# Why the tokenizer stopped. The last five are faults of the first row that it did not take.
-NEEDS_BYTES, NEEDS_ROOM, WRONG_COUNT, UNCLOSED_QUOTE, MISPLACED_QUOTE, ESCAPE_AT_END, ODD_ESCAPE = range(7)
+# Why the tokenizer stopped. The last six are faults of the first row that it did not take.
+NEEDS_BYTES, NEEDS_ROOM = range(2)
+WRONG_COUNT, UNCLOSED_QUOTE, MISPLACED_QUOTE, ESCAPE_AT_END, ODD_ESCAPE, EMPTY_ROW = range(2, 8)
 
 # What follows a field, unless it is one of those faults.
 _SEPARATOR, _ROW_END, _NO_BREAK = range(10, 13)
 
-_TAB, _LF, _CR, _SPACE, _COLON, _LETTER_N = b"\t\n\r :N"
+_TAB, _CR, _SPACE, _COLON, _LETTER_N = b"\t\r :N"
+_DOUBTED_BARE, _DOUBTED_QUOTED = 512, 768
 
 
 class Syntax(NamedTuple):
     separator: ConstBytes
     quote: ConstBytes
     terminator: ConstBytes
+    # Four rows of 256: each byte; its meaning when escaped; whether that is in doubt, if bare and if quoted.
+    escapes: ConstBytes
     null_words: ConstBytes
     null_spans: Words
     null_lengths: int  # Bit n is set if a null word has n bytes, modulo 64.
@@ -35,6 +39,7 @@ class Syntax(NamedTuple):
     skips_space: bool  # A space after the separator belongs to it.
     trims: bool  # Empty fields may follow the last column.
     keeps_empty_rows: bool
+    doubts_empty_rows: bool
     keeps_misfits: bool  # Rows with a wrong number of fields are taken too.
 
 
@@ -102,6 +107,8 @@ def split_rows(
         empty = filled == 0 or (field == 1 and not fits and not quoted and _is_blank(data, start, end))
         if not (fits or empty or syntax.keeps_misfits):
             return WRONG_COUNT, rows, empty_rows, taken, line, used, field, at
+        if empty and fits and syntax.doubts_empty_rows:
+            return EMPTY_ROW, rows, empty_rows, taken, line, used, 1, at
         empty_rows += empty and fits
         if not empty or (fits and syntax.keeps_empty_rows):
             lines[rows], extents[rows] = line, make_span(taken, at - taken)
@@ -213,37 +220,36 @@ def _is_null_word(data: Bytes, span: int, syntax: Syntax) -> bool:
 
 @subroutine
 def _unescape(data: Bytes, start: int, end: int, out: int, quoted: bool, syntax: Syntax) -> int:
-    """Returns the span of the field's value, written at `out`, or -1 for an escape that is in doubt."""
-    at, to = start, out
+    """Returns the span of the field's value, written at `out`, or -1 for an escape that is in doubt.
+
+    The first of two quotes works like an escape. The loop has no branch that depends on the text.
+    """
+    width = len(syntax.quote) if quoted else 0
+    quote, doubted = syntax.quote_byte if width == 1 else ABSENT, _DOUBTED_QUOTED if quoted else _DOUBTED_BARE
+    at, to, is_escaped, doubts = start, out, 0, 0
     while at < end:
+        if width > 1 and not is_escaped and _matches(data, at, end, syntax.quote):
+            move_bytes(data, to, data, at, width)
+            at, to = at + 2 * width, to + width
+            continue
         byte = load8(data, at)
-        if byte == syntax.escape:
-            if syntax.doubts_escapes and not _is_usual_escape(data, start, at, quoted, syntax):
-                return -1
-            byte, at = unescape_byte(load8(data, at + 1)), at + 1
-        elif quoted and byte == syntax.quote_byte and _matches(data, at, end, syntax.quote):
-            at += len(syntax.quote)
-            for _ in range(len(syntax.quote) - 1):
-                store8(data, to, load8(data, at))
-                at, to = at + 1, to + 1
-            byte = load8(data, at)
-        store8(data, to, byte)
-        at, to = at + 1, to + 1
-    return make_span(out, to - out)
+        store8(data, to, load8(syntax.escapes, is_escaped << 8 | byte))
+        doubts |= load8(syntax.escapes, doubted + byte) & is_escaped
+        is_escaped = ((byte == syntax.escape) | (byte == quote)) & (is_escaped ^ 1)
+        at, to = at + 1, to + 1 - is_escaped
+    return (
+        -1
+        if doubts or (syntax.doubts_escapes and _is_drive(data, start, end, syntax))
+        else make_span(out, to - out)
+    )
 
 
 @inline
-def _is_usual_escape(data: Bytes, start: int, at: int, quoted: bool, syntax: Syntax) -> bool:
-    byte = load8(data, at + 1)
-    if byte == syntax.escape:
-        return True
-    if at == start + 2 and 0x41 <= load8(data, start) <= 0x5A and load8(data, start + 1) == _COLON:
-        return False  # C:\new
-    if byte == 0x6E or byte == 0x72 or byte == 0x5A:  # \n, \r and \Z come from writers that quote all text.
-        return quoted or syntax.quote_byte == ABSENT
-    if byte == load8(syntax.separator, 0) or byte == load8(syntax.terminator, 0):
-        return True
-    return byte == syntax.quote_byte or byte == 0x30 or byte == 0x27 or byte == _LF or byte == _CR
+def _is_drive(data: Bytes, start: int, end: int, syntax: Syntax) -> bool:
+    """Whether it begins as C:\\new does."""
+    if end - start < 4 or load8(data, start + 1) != _COLON or not 0x41 <= load8(data, start) <= 0x5A:
+        return False
+    return load8(data, start + 2) == syntax.escape and load8(data, start + 3) != syntax.escape
 
 
 @inline

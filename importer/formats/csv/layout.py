@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 
 from importer.config import Settings
 from importer.errors import ImporterError, Place, SourceError
-from importer.formats.csv.tokenizer import Layout, first_row
+from importer.formats.csv.tokenizer import EmptyRows, Layout, first_row, holds_a_row
 from importer.formats.header import (
     MAX_TITLE_LINES,
     Fields,
-    can_be_empty,
     count_column_names,
     count_filled,
     header_names,
@@ -24,7 +23,6 @@ from importer.target.table import Table
 
 USUAL_SEPARATORS = (",", ";", "\t", "|")
 HEAD_BYTES = 2**16
-MAX_HEAD_BYTES = 2**26
 
 
 @dataclass
@@ -46,21 +44,16 @@ class _Row:
 
 
 def read_head(settings: Settings, window: Window) -> bytes:
-    """A file's first lines. They end with a whole row unless the file has a fault there."""
-    csv = settings.mydumper.csv
-    line_ends = (csv.terminator.encode(),) if csv.terminator else (b"\n", b"\r")
+    """A file's first bytes, with at least its first row whole."""
     wanted = HEAD_BYTES
     while True:
         while window.size < wanted and not window.at_end:
             window.advance(0, window.line)
         head = window.head(wanted)
-        if (
-            len(head) < wanted
-            or max(map(head.count, line_ends)) > MAX_TITLE_LINES
-            or wanted >= MAX_HEAD_BYTES
-        ):
+        layout = Layout(separator=settings.mydumper.csv.separator, terminator=_terminator(settings, head))
+        if len(head) < wanted or holds_a_row(settings, layout, head):
             return head
-        wanted *= 4
+        wanted *= 2
 
 
 def sniff_layout(settings: Settings, head: bytes, file: DataFile, table: Table | None) -> Beginning:
@@ -68,9 +61,11 @@ def sniff_layout(settings: Settings, head: bytes, file: DataFile, table: Table |
     return _Sniffer(settings, head, file, table).sniff()
 
 
-def _ends_lines_with_cr(head: bytes) -> bool:
-    unquoted = re.sub(rb'"[^"]*"', b"", head)
-    return b"\r" in unquoted and b"\n" not in unquoted
+def _terminator(settings: Settings, head: bytes) -> str:
+    if settings.mydumper.csv.terminator or b"\r" not in head:
+        return settings.mydumper.csv.terminator
+    unquoted = re.sub(rb'"[^"]*("|$)', b"", head)
+    return "\r" if b"\r" in unquoted and b"\n" not in unquoted else ""
 
 
 class _Sniffer:
@@ -80,7 +75,7 @@ class _Sniffer:
         is_tsv = ".tsv" in file.path.lower() and "separator" not in self.csv.model_fields_set
         self.separator = "\t" if is_tsv else self.csv.separator
         self.start = len(UTF8_MARK) if head.startswith(UTF8_MARK) else 0
-        self.terminator = self.csv.terminator or ("\r" if _ends_lines_with_cr(head) else "")
+        self.terminator = _terminator(settings, head)
         self.line_end = self.terminator.encode() or b"\n"
         self.remarks: list[str] = []
 
@@ -97,12 +92,23 @@ class _Sniffer:
             self.remarks.append("A space after a separator is taken as part of it.")
         if self.table and layout.fields:
             columns = self._map(self.table, layout.names or layout.fields, self.start)
-            empty_is_null = "" in self.csv.null and not self.csv.not_null
-            keeps = can_be_empty(self.table, columns, empty_is_null)
-            layout = layout.model_copy(update={"keeps_empty_rows": keeps})
+            layout = layout.model_copy(update={"empty_rows": self._empty_rows(self.table, columns)})
         heading = self.head[self.start : offset].decode(errors="replace")
         layout = layout.model_copy(update={"heading": heading})
         return Beginning(layout, offset, self._line(offset), self.remarks)
+
+    def _empty_rows(self, table: Table, columns: ColumnMap) -> EmptyRows:
+        """What a row of bare separators means. Spreadsheets leave them where cells were cleared."""
+        if self.csv.empty_rows:
+            return self.csv.empty_rows
+        fed = [
+            column for column, field in zip(table.columns, columns.fields, strict=True) if field is not None
+        ]
+        if "" in self.csv.null and not self.csv.not_null:
+            return "keep" if all(column.nullable for column in fed) else "skip"
+        if not all(column.type.is_string for column in fed):
+            return "skip"
+        return "refuse" if self.csv.delimiter and len(fed) > 1 else "keep"
 
     def _by_name(self) -> tuple[Layout, int]:
         header = self._find_header()

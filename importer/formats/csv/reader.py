@@ -37,7 +37,7 @@ class CsvReader:
             empty_rows += stop.empty_rows
             yield Stretch(stop.size, stop.rows, state)
         if empty_rows:
-            fate = "are read as rows" if beginning.layout.keeps_empty_rows else "are skipped"
+            fate = "are read as rows" if beginning.layout.empty_rows == "keep" else "are skipped"
             self._reading.remark(f"{window.file}: Lines with nothing in any field {fate} ({empty_rows:,}).")
 
     def read(self, chunk: Chunk) -> Iterator[Batch]:

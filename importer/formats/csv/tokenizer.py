@@ -1,7 +1,8 @@
 """Runs the CSV kernel over a window, and words its faults."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,14 @@ from importer.formats.batch import MAX_FIELDS
 from importer.formats.csv import csv_kernels as kernels
 from importer.formats.text import Window
 from importer.kernels.buffers import Arena
-from importer.kernels.spans import NULL
+from importer.kernels.jit import ConstBytes
+from importer.kernels.spans import NULL, unescape_byte
 from importer.record import Record
 
-MAX_BATCH_CELLS = 2**18  # Keeps the grids small when fields are short.
+# The grids stay small when fields are short, yet hold enough rows to be worth a call for each column.
+BATCH_CELLS, LEAST_BATCH_ROWS = 2**18, 1500
+
+EmptyRows = Literal["keep", "skip", "refuse"]
 
 
 class Layout(Record):
@@ -26,7 +31,7 @@ class Layout(Record):
     names: tuple[str, ...] | None = None  # From the header, where columns are matched by name.
     skips_space: bool = False
     trims: bool = False
-    keeps_empty_rows: bool = False
+    empty_rows: EmptyRows = "skip"
     heading: str = ""  # The text above the first row.
 
 
@@ -47,7 +52,7 @@ class Tokenizer:
     def __init__(self, settings: Settings, layout: Layout, shape: tuple[int, int] | None = None) -> None:
         self._layout = layout
         self._syntax = _syntax(settings, layout)
-        shape = shape or (layout.fields, MAX_BATCH_CELLS // layout.fields | 1)
+        shape = shape or (layout.fields, max(BATCH_CELLS // layout.fields, LEAST_BATCH_ROWS) | 1)
         self.spans = np.empty(shape, np.int64)
         self.kinds = np.empty(shape, np.uint8)
         self.lines, self.extents, self._counts = np.empty((3, shape[1]), np.int64)
@@ -97,13 +102,14 @@ class Tokenizer:
         return SourceError(f"The row has {count}, but {standard} {expected}.", at=at, fix=fix)
 
 
+def holds_a_row(settings: Settings, layout: Layout, head: bytes) -> bool:
+    """Whether `head` reaches past the end of its first row that is not empty, or past a fault in it."""
+    return _split_first_row(settings, layout, head, at_end=False, line=1)[2].reason >= kernels.WRONG_COUNT
+
+
 def first_row(settings: Settings, layout: Layout, head: bytes, at: Place) -> tuple[list[str | None], int]:
     """The fields of the first row of `head` that is not empty, None for NULL, and where that row ends."""
-    # No row has zero fields, so the kernel stops at the first.
-    tokenizer = Tokenizer(settings, layout.model_copy(update={"fields": 0, "trims": False}), (MAX_FIELDS, 1))
-    arena = Arena()
-    arena.append(head)
-    stop = tokenizer.split(arena, len(head), at_end=True, line=at.line or 1)
+    tokenizer, arena, stop = _split_first_row(settings, layout, head, at_end=True, line=at.line or 1)
     if stop.reason > kernels.WRONG_COUNT:
         raise tokenizer.fault(stop, at.file)
     if stop.fields > MAX_FIELDS:
@@ -115,6 +121,16 @@ def first_row(settings: Settings, layout: Layout, head: bytes, at: Place) -> tup
     cells = zip(tokenizer.spans[: stop.fields, 0].tolist(), tokenizer.kinds[:, 0], strict=False)
     fields = [None if kind == NULL else arena.read(span).decode(errors="replace") for span, kind in cells]
     return fields, stop.position
+
+
+def _split_first_row(
+    settings: Settings, layout: Layout, head: bytes, *, at_end: bool, line: int
+) -> tuple[Tokenizer, Arena, Stop]:
+    # No row has zero fields, so the kernel stops at the first.
+    tokenizer = Tokenizer(settings, layout.model_copy(update={"fields": 0, "trims": False}), (MAX_FIELDS, 1))
+    arena = Arena(2 * len(head))
+    arena.append(head)
+    return tokenizer, arena, tokenizer.split(arena, len(head), at_end, line)
 
 
 def _syntax(settings: Settings, layout: Layout) -> kernels.Syntax:
@@ -129,7 +145,10 @@ def _syntax(settings: Settings, layout: Layout) -> kernels.Syntax:
     null_spans = [words.append(word) for word in sorted(null_words - escaped_nulls)]
     lengths = np.array([1 << (span & 63) for span in null_spans], np.uint64).view(np.int64)
     simple_separator = len(separator) == 1 and not terminator.startswith(separator)
+    doubts_escapes = not csv.model_fields_set & {"backslash_escape", "escaped_by"}
+    marks = separator[:1] + quote[:1] + terminator[:1]
     return kernels.Syntax(
+        escapes=_escape_table(marks if doubts_escapes else bytes(range(256)), is_quoting=bool(quote)),
         separator=np.frombuffer(separator, np.uint8),
         quote=np.frombuffer(quote, np.uint8),
         terminator=np.frombuffer(terminator, np.uint8),
@@ -143,12 +162,24 @@ def _syntax(settings: Settings, layout: Layout) -> kernels.Syntax:
         optional_cr=not layout.terminator,
         escaped_null=bool(escaped_nulls),
         quoted_null=not csv.quoted_null_is_text,
-        doubts_escapes=not csv.model_fields_set & {"backslash_escape", "escaped_by"},
+        doubts_escapes=doubts_escapes,
         skips_space=layout.skips_space,
         trims=layout.trims,
-        keeps_empty_rows=layout.keeps_empty_rows,
+        keeps_empty_rows=layout.empty_rows == "keep",
+        doubts_empty_rows=layout.empty_rows == "refuse",
         keeps_misfits=bool(settings.lightning.max_error and layout.fields),
     )
+
+
+@lru_cache(16)
+def _escape_table(marks: bytes, *, is_quoting: bool) -> ConstBytes:
+    every_byte = range(256)
+    usual = marks + b"\\0'\n\r"
+    in_text = usual + b"nrZ"  # These come from writers that quote all text.
+    doubted = [
+        byte not in allowed for allowed in (usual if is_quoting else in_text, in_text) for byte in every_byte
+    ]
+    return np.frombuffer(bytes([*every_byte, *map(unescape_byte, every_byte), *doubted]), np.uint8)
 
 
 _ESCAPE_FIX = (
@@ -165,6 +196,10 @@ _FAULTS = {
         "This field has text outside its quotes.",
         "Double each quote inside a quoted field, and check mydumper.csv.separator and backslash-escape. "
         "If the file does not use quotes, set mydumper.csv.delimiter = ''.",
+    ),
+    kernels.EMPTY_ROW: (
+        "The row has nothing in any field. It may be a row of empty strings, or a spreadsheet's leftover.",
+        "Set mydumper.csv.empty-rows to 'keep' or 'skip'.",
     ),
     kernels.ESCAPE_AT_END: ("The file ends in the middle of an escape.", _ESCAPE_FIX),
     kernels.ODD_ESCAPE: ("This field has a backslash that MySQL-style writers do not produce.", _ESCAPE_FIX),

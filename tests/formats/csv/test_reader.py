@@ -90,6 +90,11 @@ def test_a_row_past_the_limit_is_refused(tmp_path, monkeypatch):
         read_csv(tmp_path, b"a,b,c\n" + b"1,2,3\n" * 40 + b'1,2,"' + b"x" * 2**22)
 
 
+def test_a_first_row_may_be_long_and_of_many_lines(tmp_path):
+    value = b"line\n" * 50_000
+    assert read_csv(tmp_path, b'1,"%s",3\n' % value, {"header": False})[0] == [(1, [b"1", value, b"3"])]
+
+
 def test_too_many_fields_are_refused(tmp_path):
     with pytest.raises(SourceError, match="5,001 fields, and the limit is 4,096"):
         read_csv(tmp_path, b"x," * 5000 + b"x\n")
