@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from pydantic.fields import FieldInfo
 
 from importer.config.deprecated import SUCCESSORS
-from importer.config.effects import NO_EFFECT, PHYSICAL_ONLY, UNBUILT
+from importer.config.effects import NO_EFFECT, PHYSICAL_ONLY
 from importer.config.keys import TomlTable, toml_tables
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
@@ -43,7 +43,6 @@ password = "..."
 
 def render() -> str:
     sections = [_section(table) for table in toml_tables() if table.name and table.name != "tidb.security"]
-    refused = [(f"`{key}`", instead) for key, instead, _ in UNBUILT]
     idle = [
         (", ".join(f"`{key}`" for key in keys), reason[0].upper() + reason[1:] + ".")
         for reason, keys in groupby(NO_EFFECT, NO_EFFECT.__getitem__)
@@ -52,8 +51,6 @@ def render() -> str:
     parts = [
         INTRODUCTION,
         *sections,
-        "## Not supported yet\n\nA job that asks for one of these is refused.",
-        _table(("Key", "Instead"), refused),
         "## Accepted without effect",
         _table(("Keys", "Why"), idle),
         "## Older keys",
@@ -76,7 +73,6 @@ def _rows(table: TomlTable) -> Iterator[tuple[str, ...]]:
                 field.description,
                 f"One of {', '.join(f'`{choice}`' for choice in choices if choice)}." if choices else "",
                 "Physical mode only." if key in PHYSICAL_ONLY else "",
-                "See [Not supported yet](#not-supported-yet)." * any(key == entry.key for entry in UNBUILT),
             ]
             yield f"`{field.alias}`", _default(field), " ".join(filter(None, notes))
 

@@ -1,6 +1,5 @@
 """Turns a document into settings, or into an error that names each wrong key."""
 
-import json
 from collections.abc import Mapping
 from difflib import get_close_matches
 
@@ -8,10 +7,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from importer.config.deprecated import fold_deprecated_keys
-from importer.config.effects import UNBUILT, stated_values
 from importer.config.keys import toml_tables
 from importer.config.settings import Document, Settings
-from importer.errors import SettingsError, UnsupportedError
+from importer.errors import SettingsError
 
 MAX_PROBLEMS_SHOWN = 10
 MAX_DEPTH = 8
@@ -37,11 +35,9 @@ def build_settings(document: Mapping[str, object]) -> Settings:
     stated: Document = {key: _copy(value, depth=1) for key, value in document.items() if value is not None}
     fold_deprecated_keys(stated)
     try:
-        settings = Settings.model_validate(stated, by_name=False)
+        return Settings.model_validate(stated, by_name=False)
     except ValidationError as error:
         raise _explain(error.errors(include_input=False)) from None
-    _refuse_unbuilt(settings)
-    return settings
 
 
 def _copy(value: object, depth: int) -> object:
@@ -52,14 +48,6 @@ def _copy(value: object, depth: int) -> object:
     if isinstance(value, list | tuple):
         return [_copy(item, depth + 1) for item in value]
     return value
-
-
-def _refuse_unbuilt(settings: Settings) -> None:
-    stated = stated_values(settings.document(masked=True))
-    for key, instead, is_asked_for in UNBUILT:
-        if key in stated and is_asked_for(stated[key]):
-            value = json.dumps(stated[key])
-            raise UnsupportedError(f"The value {value} is not supported yet.", at=key, fix=instead)
 
 
 def _explain(details: list[ErrorDetails]) -> SettingsError:

@@ -1,16 +1,6 @@
-"""Keys that are accepted and change nothing, and keys that are refused because their feature is not built."""
+"""Keys that are accepted and change nothing."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
-
-
-class Unbuilt(NamedTuple):
-    key: str
-    instead: str
-    is_asked_for: Callable[[object], bool] = bool
-
-
-UNBUILT = (Unbuilt("tikv-importer.keyspace-name", "Remove it, or use logical mode."),)
+from collections.abc import Mapping
 
 _KEYS_BY_REASON = {
     "Lightning itself ignores it": (
@@ -29,11 +19,10 @@ _KEYS_BY_REASON = {
         "lightning.io-concurrency",
         "tikv-importer.range-concurrency",
     ),
-    "checkpoints live in the application's database, and a finished job never satisfies a new one": (
+    "checkpoints live in the application's database": (
         "checkpoint.driver",
         "checkpoint.schema",
         "checkpoint.dsn",
-        "checkpoint.keep-after-success",
     ),
     "duplicates are always looked for": ("conflict.precheck-conflict-before-import",),
     "rows are sent as plain INSERT statements": ("tikv-importer.logical-import-prep-stmt",),
@@ -64,6 +53,7 @@ _KEYS_BY_REASON = {
 NO_EFFECT = {key: reason for reason, keys in _KEYS_BY_REASON.items() for key in keys}
 
 PHYSICAL_ONLY = (
+    "tikv-importer.keyspace-name",
     "tikv-importer.disk-quota",
     "tikv-importer.add-index-by-sql",
     "tikv-importer.parallel-import",

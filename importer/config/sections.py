@@ -88,7 +88,9 @@ class Checkpoint(Section):
     dsn: Secret = SecretStr("")
     keep_after_success: Annotated[
         Literal["remove", "rename", "origin"], spelled({"true": "rename", "false": "remove"})
-    ] = "remove"
+    ] = Field(
+        "remove", description="Under `origin`, the command refuses to repeat an import that has succeeded."
+    )
 
 
 class Conflict(Section):
@@ -125,7 +127,7 @@ class TikvImporter(Section):
     add_index_by_sql: bool = Field(
         False, description="Drop secondary indexes, and add them by DDL after the rows."
     )
-    keyspace_name: str = Field("", description="The target's keyspace.")
+    keyspace_name: str = Field("", description="Keyspaces are not supported: a name stops the job.")
     pause_pd_scheduler_scope: Annotated[Literal["table", "global"], spelled({"": "table"})] = Field(
         "table", description="Where PD stops moving regions during the import."
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from importer.config import Settings
 from importer.errors import SettingsError
 from importer.steps.step import Phase
+from lightning_web.cli import kept
 from lightning_web.cli.running import command_core, warn_of_half_ingested
 from lightning_web.cli.terminal import UsageError, remark, say, warn
 from lightning_web.compat import progress
@@ -26,6 +27,9 @@ NOTHING_FOUND = "There is no unfinished import of this source into this target."
 
 
 def remove(settings: Settings, name: str) -> None:
+    if name == ALL and kept.release(settings):
+        say("The import that has succeeded is forgotten, so the next run imports everything again.")
+        return
     if not (job := _find_stopped_job(settings)):
         return
     if name != ALL and _named(job, name) and job.table_count > 1:

@@ -10,6 +10,7 @@ from importer.errors import ImporterError
 from importer.steps.events import listening
 from lightning_web.cli.controls import Controls
 from lightning_web.cli.display import Reporter, show_receipts
+from lightning_web.cli.kept import refuse_repetition
 from lightning_web.cli.terminal import explain, say, warn
 from lightning_web.jobs import lifecycle
 from lightning_web.jobs.foreground import Foreground
@@ -51,6 +52,7 @@ class Run:
         self.has_ended = True
 
     def _import(self, core: Core) -> str:
+        refuse_repetition(self.settings)
         foreground = Foreground(self.settings, core)
         with foreground.open_job() as job:
             self.job_id = job.pk

@@ -32,7 +32,8 @@ MAX_THREADS = 256
 _SELECTING = frozenset({"lightning.check-only", "routes", "mydumper.filter", "mydumper.target-table"})
 # These do not shape what is stored, so a job may resume with other values.
 _ADJUSTABLE = frozenset(
-    {"lightning.max-error"}
+    {"lightning.max-error", "lightning.status-addr", "lightning.server-mode"}
+    | {"lightning.max-size", "lightning.max-days", "lightning.max-backups"}
     | {"cron", "checkpoint", "post-restore", "security", "conflict.threshold", "mydumper.data-source-dir"}
     | {
         f"lightning.{key}"

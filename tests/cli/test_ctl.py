@@ -51,6 +51,14 @@ def test_removing_a_checkpoint_keeps_the_rows(commands, flags, count_rows):
     assert "no unfinished import" in commands.run(*CTL, *flags, "-checkpoint-remove", "all").stderr
 
 
+def test_a_kept_checkpoint_bars_a_second_import_until_it_is_removed(commands, command, count_rows, tmp_path):
+    (tmp_path / "job.toml").write_text("checkpoint.keep-after-success = 'origin'")
+    flags = [*command[len(IMPORT) :], "-config", tmp_path / "job.toml"]
+    assert ([commands.run(*IMPORT, *flags).returncode for _ in range(2)], count_rows()) == ([0, 1], ROWS)
+    commands.run(*CTL, *flags, "-checkpoint-remove=all")
+    assert (commands.run(*IMPORT, *flags).returncode, count_rows()) == (0, 2 * ROWS)
+
+
 def test_a_running_import_is_left_alone(commands, command, blocker):
     process = commands.start(*command)
     with held_up(blocker, process):

@@ -60,6 +60,6 @@ def test_running_it_again_resumes(commands, command, blocker, count_rows, number
         assert "Another lightning-import" in commands.run(*command).stderr
         first.send_signal(number)
         assert first.wait() == code
-    again = commands.run(*command)
+    again = commands.run(*command, "-status-addr", "127.0.0.1:0")
     assert (again.returncode, count_rows()) == (0, ROWS), again.stderr
     assert "Resuming" in again.stdout

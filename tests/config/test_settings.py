@@ -5,9 +5,9 @@ from pydantic import ValidationError
 
 from dev import settings_doc
 from importer.config import build_settings, dump_toml, parse_toml
-from importer.config.effects import NO_EFFECT, PHYSICAL_ONLY, UNBUILT
+from importer.config.effects import NO_EFFECT, PHYSICAL_ONLY
 from importer.config.keys import toml_tables
-from importer.errors import SettingsError, UnsupportedError
+from importer.errors import SettingsError
 
 # Every key of Lightning 8.5, with a value that asks for nothing unsupported.
 LIGHTNING_KEYS = {
@@ -176,13 +176,6 @@ def test_a_wrong_setting_is_named_with_its_fix(toml, message):
     with pytest.raises(SettingsError, match=message) as raised:
         load(toml)
     assert "hunter2" not in str(raised.value)
-
-
-@pytest.mark.parametrize("key", [entry.key for entry in UNBUILT])
-def test_what_is_not_built_is_refused_by_name(key):
-    value = {"conflict.strategy": "'replace'"}.get(key, "'1'")
-    with pytest.raises(UnsupportedError, match=f"^{key}: "):
-        load(f"{key} = {value}")
 
 
 def test_the_backend_of_lightnings_sample_file_is_logical_mode_with_a_remark():
