@@ -14,7 +14,7 @@ import tempfile
 import uuid
 from collections import Counter
 from collections.abc import Callable
-from itertools import count
+from itertools import count, product
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from time import sleep
@@ -25,12 +25,14 @@ import django
 from dev.fleet import Fleet, open_fleet, wait_until
 from dev.mariadb import SqlServer, throwaway_mariadb
 from importer.config import build_settings
+from importer.steps.small_table import MAX_FILES
 
 if TYPE_CHECKING:
     from lightning_web.jobs.models import ImportJob
 
 ROWS = 1500
-KILLS_PER_ROUND = 8  # A step that loses its worker ten times fails its job.
+KILLS_PER_ROUND = 9  # A step that loses its worker ten times fails its job.
+FIRST_GUESS_OF_STEPS = 40
 MAX_DELAY_S = 0.05
 
 _COLUMNS = {
@@ -62,6 +64,10 @@ class Workload:
             else:
                 self.path(f"{table}.csv").write_text(text)
 
+        # A table of so many files is not run as one step, and they need not be large for that.
+        for table, number in product(_COLUMNS.keys() - {"small"}, range(MAX_FILES)):
+            self.path(f"{table}.{number:03}.csv").write_text("n,word\n")
+
     def path(self, name: str) -> Path:
         return self.folder / f"{self.database}.{name}"
 
@@ -90,6 +96,7 @@ class Soak:
     def __init__(self, fleet: Fleet, seed: int) -> None:
         self._fleet, self._random = fleet, random.Random(seed)
         self._workers: list[BaseProcess] = []
+        self._step_counts: dict[str, int] = {}
         self.struck: Counter[str] = Counter()  # The kinds of step that were running at the kills.
 
     def with_workers(self, workload: Workload, most_kills: int) -> int:
@@ -136,9 +143,9 @@ class Soak:
         kill: Callable[[], None],
         is_over: Callable[[], bool],
     ) -> int:
-        """Moments are drawn in finished steps, so that they spread over the job however busy the machine is."""
+        """Moments are drawn in finished steps, so they spread over the job however busy the machine is."""
         done, kills = job.checkpoints.filter(state="done"), 0
-        steps = 55 if job.mode == "logical" else 95
+        steps = self._step_counts.get(job.mode, FIRST_GUESS_OF_STEPS)
         for moment in sorted(self._random.randrange(steps) for _ in range(most_kills)):
             wait_until(
                 lambda moment=moment: is_over() or (job.has_running_steps() and done.count() >= moment)
@@ -152,6 +159,7 @@ class Soak:
         assert _fresh(job).state == "succeeded", job.summary
         assert job.rows_imported == 3 * len(workload.rows) + 10, job.summary
         workload.check()
+        self._step_counts[job.mode] = done.count()
         return kills
 
 

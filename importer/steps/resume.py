@@ -182,11 +182,12 @@ class _Inspection:
         return sorted({file.path for file in changed})
 
     def _lacks_rows(self) -> bool:
-        if not (imported := min(self.standing.rows_imported, MAX_ROWS_COUNTED)) or not self._is_filled:
+        imported = min(self.standing.rows_imported, MAX_ROWS_COUNTED)
+        if not self._is_filled:
             return bool(imported or self._loaded)
         settings = self._context.settings
-        if self.plan.physical or settings.conflict.is_resolved or settings.lightning.max_error:
-            return False  # Here the count may run ahead of the rows that stay.
+        if not imported or self.plan.physical or settings.conflict.is_resolved or settings.lightning.max_error:
+            return False  # With conflicts or rejects, the count may run ahead of the rows that stay.
         return not self._session.query(f"SELECT 1 FROM {self.name.sql} LIMIT 1 OFFSET {imported - 1}")
 
     @property

@@ -4,6 +4,8 @@ import math
 import threading
 import time
 
+from django.utils import timezone
+
 from importer.steps.step import Interrupted
 from importer.target.locks import TableLockedError
 from lightning_web.jobs import lifecycle
@@ -43,7 +45,10 @@ class Locks:
             if (asked_at_s := time.monotonic()) - hold.confirmed_at_s < within_s:
                 return
             row = ImportJob.objects.filter(pk=job.pk, state=JobState.RUNNING, revision=job.revision)
-            if not (found := list(row.values_list("locked_databases", flat=True))):
+            if (
+                not (found := list(row.values_list("locked_databases", flat=True)))
+                or not job.has_open_steps()
+            ):
                 raise Interrupted
             if not (self.take(job) if found[0] is None else self._renew(job, found[0])):
                 lifecycle.requeue(job.pk, job.revision)
@@ -64,7 +69,7 @@ class Locks:
             ):
                 lifecycle.record(job.pk, "info", f"Waiting for {waiting_for}")
             return False
-        row.update(locked_databases=databases, waiting_for="")
+        row.update(locked_databases=databases, waiting_for="", tidy_at=timezone.now())
         if job.state == JobState.RUNNING and (unlocked := {name.database for name in names} - {*databases}):
             lifecycle.record(
                 job.pk,
