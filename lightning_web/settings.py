@@ -100,6 +100,7 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "Lightning Web",
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",
+    "ENUM_NAME_OVERRIDES": {"JobState": "lightning_web.jobs.models.JobState"},
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},

@@ -104,6 +104,7 @@ class PresetSerializer(serializers.Serializer[Any]):
 
 class PreviewViewSet(BaseViewSet):
     pagination_class = None
+    filter_backends = ()
 
     @extend_schema(request=DraftSerializer, responses=schema_of(SourcePreview))
     @action(detail=False, methods=["post"], url_path="source")

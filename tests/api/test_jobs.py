@@ -147,5 +147,5 @@ def test_the_job_list_takes_a_fixed_number_of_queries(operator, django_assert_nu
 def test_the_openapi_document_is_valid_and_complete(operator, capsys):
     schema = operator.get("/api/v1/schema/").json()
     validate_schema(schema)
-    assert schema["paths"]["/api/v1/jobs/"]["post"]["responses"].keys() == {"201", "4XX"}
+    assert schema["paths"]["/api/v1/jobs/"]["post"]["responses"].keys() == {"200", "201", "4XX"}
     assert capsys.readouterr().err == ""

@@ -45,7 +45,7 @@ def test_a_job_goes_through_a_restarted_worker_and_the_server_stops_cleanly(
 ):
     client = server.client
     assert client.get("health/").status_code == 200
-    assert client.get("static/admin/css/base.css").status_code == 200
+    assert client.get("static/frontend/base.css").status_code == 200
     target = {name: getattr(sql_target, name) for name in ("host", "port", "user", "password")}
     assert client.post("api/v1/connections/", json={"name": "test", **target}).status_code == 201
     assert client.post("api/v1/connections/test/test/").json()["version"]

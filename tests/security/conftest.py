@@ -1,0 +1,1 @@
+from tests.api.conftest import admin, operator, root  # noqa: F401
