@@ -71,6 +71,11 @@ class SqlServer:
                 rows = cursor.fetchall()
             return list(rows)
 
+    def new_database_url(self, name: str) -> str:
+        """An empty database, as LIGHTNING_WEB_DATABASE_URL names one."""
+        self.query(f"DROP DATABASE IF EXISTS {name}; CREATE DATABASE {name}")
+        return f"mysql://{self.user}:{self.password}@{self.host}:{self.port}/{name}"
+
     def settings(self) -> dict[str, str | int]:
         """The `[tidb]` table of a configuration file that points at this server."""
         return {"host": self.host, "port": self.port, "user": self.user, "password": self.password}

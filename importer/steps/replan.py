@@ -1,6 +1,6 @@
 """Plans a job again around the tables that go on, which keep their numbers, steps and progress."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from importer.errors import SourceError
 from importer.logical.markers import Markers
@@ -9,7 +9,7 @@ from importer.steps.job import PlanJob
 from importer.steps.prepare import first_steps
 from importer.steps.records import JobPlan, TablePlan
 from importer.steps.resume import read_plans
-from importer.steps.step import Context, Phase, TableStep
+from importer.steps.step import Context, Phase, Step, TableStep
 from importer.target.describe import show_create
 from importer.target.session import connect
 from importer.target.table import TableName
@@ -26,7 +26,7 @@ class ReplanJob(PlanJob):
         plans, inventory = read_plans(context, len(self.names)), take_inventory(context)
         inventory.parts = {name: [] for name in self.names} | inventory.parts
         kept = {number: plan for number, plan in plans.items() if number not in self.afresh}
-        repeats = []
+        repeats: list[Step[Any]] = []
         for number, plan in kept.items():
             parts = tuple(inventory.parts[self.names[number]])
             if [part.file for part in parts] != [part.file for part in plan.parts]:
@@ -34,9 +34,8 @@ class ReplanJob(PlanJob):
                 fix = 'Take the new files out of the source, or choose "Redo this table".'
                 raise SourceError(problem, at=str(self.names[number]), fix=fix)
             if number in self.repeats:  # A dump's rows are in new pieces now.
-                repeats.append(
-                    RepeatTable(table=number, plan=self.repeats[number].model_copy(update={"parts": parts}))
-                )
+                plan = self.repeats[number].model_copy(update={"parts": parts})
+                repeats += [KeptPlan(table=number, plan=plan), *first_steps(plan, number)]
             inventory.parts[self.names[number]] = []  # So that no precheck takes its rows for strangers.
         self._forget_markers(context, plans)
         context.add(*(step for step in self.lay_out(context, inventory) if step.table not in kept), *repeats)
@@ -50,14 +49,18 @@ class ReplanJob(PlanJob):
                     session.execute(f"DELETE FROM {markers.table.sql} WHERE table_number = %s", number)
 
 
-class RepeatTable(TableStep[TablePlan]):
-    """Reads a table's files again under the plan that it had. Whatever is written twice changes nothing."""
+class KeptPlan(TableStep[TablePlan]):
+    """The plan of a table whose files are read again. Whatever it writes twice changes nothing."""
 
     phase: ClassVar[Phase] = Phase.PREPARE
     result_type = TablePlan
 
     plan: TablePlan
 
+    @property
+    def known_result(self) -> TablePlan:
+        """The table may hold rows, so at no moment may it look as if it had not begun."""
+        return self.plan
+
     def run(self, context: Context) -> TablePlan:
-        context.add(*first_steps(self.plan, self.table))
         return self.plan

@@ -186,7 +186,12 @@ class _Inspection:
         if not self._is_filled:
             return bool(imported or self._loaded)
         settings = self._context.settings
-        if not imported or self.plan.physical or settings.conflict.is_resolved or settings.lightning.max_error:
+        if (
+            not imported
+            or self.plan.physical
+            or settings.conflict.is_resolved
+            or settings.lightning.max_error
+        ):
             return False  # With conflicts or rejects, the count may run ahead of the rows that stay.
         return not self._session.query(f"SELECT 1 FROM {self.name.sql} LIMIT 1 OFFSET {imported - 1}")
 

@@ -173,6 +173,11 @@ class Step(Record, Generic[Result]):
     def identity(self) -> str:
         return f"{type(self).__name__}/{self.table}/{self.engine}/{self.rank}/{self.label}"
 
+    @property
+    def known_result(self) -> Result | None:
+        """A step that a plan adds with its result is done as soon as that plan is."""
+        return None
+
     @abstractmethod
     def run(self, context: Context) -> Result: ...
 

@@ -7,7 +7,6 @@ from django.conf import settings
 
 from importer.record import Record
 from lightning_web.jobs.scheduler.attempt import Attempt
-from lightning_web.jobs.scheduler.ledger import Lease
 
 _ID_FOLDER = "disk-id"
 
@@ -24,9 +23,9 @@ def disk_id() -> str:
     return str(min(folder.iterdir()).name)
 
 
-def pin(attempt: Attempt, lease: Lease, result: Record) -> None:
+def pin(attempt: Attempt, position: int, result: Record) -> None:
     """If the result is a table's plan, and the table will need scratch, bind its steps to one disk."""
-    job, worker, position = attempt.job, attempt.worker, lease.scope.table_index
+    job, worker = attempt.job, attempt.worker
     if worker.disk and (need := worker.core.scratch_need(job.settings, result)):
         table = job.tables.filter(position=position)
         if need != "unlikely" or table.filter(repeats__gt=0).exists():

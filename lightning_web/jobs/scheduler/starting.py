@@ -15,6 +15,7 @@ from lightning_web.jobs import lifecycle
 from lightning_web.jobs.models import ImportJob, JobState, StepState, TableImport
 from lightning_web.jobs.models.job import new_key
 from lightning_web.jobs.models.work import WHOLE
+from lightning_web.jobs.scheduler import disks
 from lightning_web.jobs.scheduler.attempt import Attempt
 from lightning_web.jobs.scheduler.ledger import BATCH_ROWS, Lease, Ledger, open_ledger
 
@@ -81,8 +82,16 @@ def adopt_plan(attempt: Attempt, lease: Lease, ledger: Ledger) -> None:
     restarting.update(restart="", disk="", **dict.fromkeys(_PROGRESS, 0))
     TableImport.objects.bulk_create(attempt.planned_tables, batch_size=BATCH_ROWS, ignore_conflicts=True)
     ledger.add(attempt.planned_steps, by=lease)
+    job.plan_disk = attempt.worker.disk
+    for step in attempt.planned_steps:
+        if step.table is not None and (result := step.known_result):
+            row = job.checkpoints.filter(table_index=step.table, kind=type(step).__name__)
+            now = timezone.now()
+            done = {"state": StepState.DONE, "open_rank": None, "started_at": now, "finished_at": now}
+            row.update(result=result.model_dump_json(), **done)
+            disks.pin(attempt, step.table, result)
     recount(job)
-    _update(job, revision=F("revision") + 1, locked_databases=None, plan_disk=attempt.worker.disk)
+    _update(job, revision=F("revision") + 1, locked_databases=None, plan_disk=job.plan_disk)
 
 
 def recount(job: ImportJob) -> None:

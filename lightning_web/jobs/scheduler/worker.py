@@ -203,8 +203,8 @@ class Worker:
 def _finish(attempt: Attempt, lease: Lease, ledger: Ledger, result: Record, text: str) -> bool:
     if lease.is_plan and ledger.renew(lease):
         starting.adopt_plan(attempt, lease, ledger)
-        attempt.job.refresh_from_db(fields=["revision", "plan_disk"])
+        attempt.job.refresh_from_db(fields=["revision"])
         ledger.revision = attempt.job.revision
     if is_done := ledger.finish(lease, text):
-        disks.pin(attempt, lease, result)
+        disks.pin(attempt, lease.scope.table_index, result)
     return is_done
