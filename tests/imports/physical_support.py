@@ -56,6 +56,7 @@ def import_in_a_storm(simulator, source, seed, expected):
     """`pairs` also compares each replica with its leader, and the simulator watches for harm."""
     chance = random.Random(seed)
     simulator.faults.storm(rate=chance.choice([0.03, 0.08, 0.2]), budget=25)
+    simulator.faults.once(chance.choice(["lost_reply", "split", "peer_move"]))  # No seed goes without.
     sizes = {
         "lightning": {"check-requirements": False},
         "tikv-importer": {
