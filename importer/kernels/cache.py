@@ -60,10 +60,14 @@ def _compile(module: str) -> None:
     (cache_folder(module) / "complete").touch()
 
 
-def _uncompiled_modules() -> list[str]:
+def kernel_modules() -> list[str]:
+    """The largest first."""
     paths = sorted(_ROOT.glob("importer/**/*_kernels.py"), key=lambda path: -path.stat().st_size)
-    modules = [".".join(path.relative_to(_ROOT).with_suffix("").parts) for path in paths]
-    return [module for module in modules if not (cache_folder(module) / "complete").exists()]
+    return [".".join(path.relative_to(_ROOT).with_suffix("").parts) for path in paths]
+
+
+def _uncompiled_modules() -> list[str]:
+    return [module for module in kernel_modules() if not (cache_folder(module) / "complete").exists()]
 
 
 def _with_imports(module: str) -> set[str]:

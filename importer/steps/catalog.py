@@ -25,5 +25,16 @@ def step_kind(name: str) -> type[Step[Any]]:
     return STEP_KINDS[name]
 
 
+def warm_up() -> None:
+    """Load now what a job would load on its way, for a process that stays."""
+    from importer.kernels.cache import kernel_modules
+    from importer.kernels.jit import compile_module
+
+    for module in _MODULES:
+        import_module(f"importer.steps.{module}")
+    for module in kernel_modules():
+        compile_module(module)
+
+
 def first_step() -> Step[Any]:
     return step_kind("PlanJob")()

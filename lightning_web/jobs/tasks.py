@@ -15,6 +15,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from kombu.exceptions import KombuError
 
+from importer.steps.catalog import warm_up
 from lightning_web.celery import app
 from lightning_web.jobs import lifecycle
 from lightning_web.jobs.models import ImportJob
@@ -44,6 +45,7 @@ def call_worker(job_id: int) -> None:
 def run_worker(threads: int) -> int:
     """Be a Celery worker until a signal says to stop. Returns the exit code."""
     worker = Worker(load_core(logger.warning), call_worker, threads=threads, disk=disk_id())
+    warm_up()
 
     @app.task(name=TASK, shared=False)
     def work_on_job(job_id: int) -> None:

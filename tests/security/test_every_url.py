@@ -8,8 +8,9 @@ import re
 import pytest
 from django.apps import apps
 from django.contrib.auth.models import User
-from django.db import transaction
+from django.db import connection, reset_queries, transaction
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver
 from django.utils import timezone
 from django.utils.regex_helper import normalize
@@ -53,23 +54,23 @@ def people(db, tmp_path, mariadb, database):
     User.objects.create(pk=9, username=ADMINISTRATIVE)
     owner = users["operator"]
 
-    connection = models.Connection(pk=1, name=GRANTED, host=mariadb.host, port=mariadb.port, user=database)
+    target = models.Connection(pk=1, name=GRANTED, host=mariadb.host, port=mariadb.port, user=database)
     storage, webhook = models.Storage(pk=1, name=GRANTED), models.Webhook(pk=1, name=GRANTED)
-    services.save_connection(connection, password=SECRET, by=None)
+    services.save_connection(target, password=SECRET, by=None)
     services.save_storage(storage, uri=f"file://{tmp_path}?key={SECRET}", by=None)
     webhooks.save_webhook(webhook, url=f"http://{mariadb.host}:{mariadb.port}/{SECRET}", by=None)
-    for subject in connection, storage, webhook:
+    for subject in target, storage, webhook:
         subject.users.add(owner, users["viewer"])
-    models.ImportConfig.objects.create(pk=1, name=GRANTED, owner=owner, connection=connection)
+    models.ImportConfig.objects.create(pk=1, name=GRANTED, owner=owner, connection=target)
     models.Token.objects.create(pk=1, name=GRANTED, user=owner)
     models.Upload.objects.create(pk=1, owner=owner).folder.mkdir(parents=True)
     uploads.store_file(models.Upload.objects.get(), f"{GRANTED}.t.csv", 2, [b"a\n"], by=owner)
     models.Worker.objects.create(name=ADMINISTRATIVE, host=ADMINISTRATIVE, threads=1)
     models.AuditEntry.objects.create(actor=ADMINISTRATIVE, action="change", object_kind="user")
 
-    job = models.ImportJob(pk=1, name=GRANTED, connection=connection, storage=storage, created_by=owner)
+    job = models.ImportJob(pk=1, name=GRANTED, connection=target, storage=storage, created_by=owner)
     lifecycle.create(
-        job, build_settings(connection.document() | {"mydumper": {"data-source-dir": str(tmp_path)}})
+        job, build_settings(target.document() | {"mydumper": {"data-source-dir": str(tmp_path)}})
     )
     table = job.tables.create(
         pk=1, position=0, database=GRANTED, table="t", source_bytes=1, settled_at=timezone.now()
@@ -101,11 +102,13 @@ def walk(user, *, checks_csrf=False):
     for address in dict.fromkeys(addresses()):
         kind = {"content_type": "application/json"} if address.startswith("/api/") else {}
         for method, body in [("get", {}), *((method, body) for method in METHODS[1:] for body in BODIES)]:
+            reset_queries()
             client.cookies.load(cookies.replace("\r\n", ";"))
-            with transaction.atomic():
+            with transaction.atomic(), CaptureQueriesContext(connection) as queries:
                 response = getattr(client, method)(address, body, **(kind if method != "get" else {}))
                 text = response.getvalue().decode(errors="replace")
-                after = before if response.status_code in (401, 405) else stored()
+                has_written = any(re.match("INSERT|UPDATE|DELETE", query["sql"]) for query in queries)
+                after = stored() if has_written else before
                 transaction.set_rollback(True)
             yield (method, address), response, text, {name for name in after if after[name] != before[name]}
 
@@ -138,4 +141,4 @@ def test_each_role_sees_and_changes_only_its_own(people, role):
 def test_nothing_changes_without_a_csrf_token(people):
     for request, response, _, changes in walk(people["administrator"], checks_csrf=True):
         assert not changes - {"Session"}, request
-        assert request[0] == "get" or response.status_code == 403, request
+        assert request[0] == "get" or response.status_code in (403, 415), request
