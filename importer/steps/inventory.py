@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from importer.errors import SourceError
+from importer.sources.dump_position import read_dump_position
 from importer.sources.files import DataFile
 from importer.sources.plan import SchemaFile, SourcePlan, plan_sources
 from importer.sources.routing import Router
-from importer.sources.storage import open_storage
+from importer.sources.storage import open_source, open_storage
 from importer.steps.records import Part
 from importer.steps.step import Context
 from importer.target.definition import Definition, Kind, read_definition
@@ -73,6 +74,8 @@ class _Taker:
         by_reason: dict[str, list[str]] = {}
         for path, reason in source.skipped:
             by_reason.setdefault(reason, []).append(path)
+            if path.rpartition("/")[2] == "metadata":
+                self._report_position(path, read_dump_position(open_source(self._context.settings), path))
         for reason, paths in by_reason.items():
             more = f" and {len(paths) - MAX_SKIPPED_SHOWN:,} more" * (len(paths) > MAX_SKIPPED_SHOWN)
             self._context.log("info", f"Not loaded ({reason}): {', '.join(paths[:MAX_SKIPPED_SHOWN])}{more}.")
@@ -120,7 +123,11 @@ class _Taker:
             log("warning", f"{file.path}: Not run: {'; '.join(map(str, dump.not_run))}.")
         if binlog := dump.binlog:
             position = f"{binlog.file}:{binlog.position} " * bool(binlog.file) + binlog.gtid
-            log("info", f"{file.path}: The dump was taken at binlog position {position.strip()}.")
+            self._report_position(file.path, position.strip())
+
+    def _report_position(self, path: str, position: str) -> None:
+        if position:
+            self._context.log("info", f"{path}: The dump was taken at binlog position {position}.")
 
     def _define(
         self, schema: SchemaFile, kind: Kind, target: TableName | str, time_zone: str | None = None
