@@ -14,6 +14,7 @@ import tempfile
 import uuid
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from itertools import count, product
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -131,8 +132,7 @@ class Soak:
                 revisions.append(job.revision)
 
         runs, revisions = [self._fleet.start_command(workload.document)], [2]
-        job = wait_until(ImportJob.objects.filter(source__contains=workload.database).first)
-        assert job
+        [job] = wait_until(ImportJob.objects.filter(source__contains=workload.database).all)
         return self._harass(workload, job, most_kills, kill, is_over=lambda: not runs[-1].is_alive())
 
     def _harass(
@@ -144,12 +144,14 @@ class Soak:
         is_over: Callable[[], bool],
     ) -> int:
         """Moments are drawn in finished steps, so they spread over the job however busy the machine is."""
+
+        def has_reached(moment: int) -> bool:
+            return is_over() or (job.has_running_steps() and done.count() >= moment)
+
         done, kills = job.checkpoints.filter(state="done"), 0
         steps = self._step_counts.get(job.mode, FIRST_GUESS_OF_STEPS)
         for moment in sorted(self._random.randrange(steps) for _ in range(most_kills)):
-            wait_until(
-                lambda moment=moment: is_over() or (job.has_running_steps() and done.count() >= moment)
-            )
+            wait_until(partial(has_reached, moment))
             sleep(self._random.uniform(0, MAX_DELAY_S))
             if is_over():
                 break

@@ -117,6 +117,9 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 if "LIGHTNING_WEB_BROKER_URL" in os.environ:
     CELERY_BROKER_URL = env.str("LIGHTNING_WEB_BROKER_URL")
     CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+    # A call may be lost, so it is neither retried nor acknowledged to Redis. An acknowledgement that failed
+    # would count against the limit above for good, and the worker would stop listening.
+    CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, object] = {"ack_emulation": False, "max_retries": 0}
 else:
     CELERY_BROKER_URL = "filesystem://localhost"
     CELERY_BROKER_TRANSPORT = "lightning_web.broker:Transport"

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
 
 from importer.errors import ImporterError, ScratchError, SettingsError, SourceError, TargetError
 from importer.logical.markers import Markers
@@ -25,9 +24,6 @@ from importer.target.table import Table, TableName
 MAX_NAMES_SHOWN = 5
 MAX_ROWS_COUNTED = 1_000_000
 
-# "afresh" plans the table anew. "repeat" keeps its plan, and so writes the same rows with the same ids.
-Restart = Literal["afresh", "repeat"]
-
 
 @dataclass(frozen=True)
 class Standing:
@@ -37,7 +33,9 @@ class Standing:
     rows_imported: int = 0
     is_settled: bool = False
     has_begun_ingest: bool = False
-    restart: Restart | None = None  # Decided earlier, and not yet carried out.
+    # Decided earlier, and not yet carried out. "afresh" plans the table anew. "repeat" keeps its plan, and
+    # so writes the same rows with the same ids.
+    restart: str = ""
 
 
 @dataclass

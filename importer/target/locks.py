@@ -86,6 +86,7 @@ class TableLocks:
                 with ignoring(*_ABSENT, *_DENIED):
                     gone = "job = %s OR expires_at < UTC_TIMESTAMP(6)"
                     self.session.execute(f"DELETE FROM {table} WHERE {gone}", self.job_key)
+                with ignoring(*_ABSENT, *_DENIED):
                     if not self.session.query(f"SELECT 1 FROM {table} LIMIT 1"):
                         self.session.execute(f"DROP TABLE {table}")
 

@@ -57,6 +57,17 @@ def test_a_user_with_rights_to_one_database_waits_for_another_users_job(site, ma
     workload.check()
 
 
+def test_a_user_who_may_not_keep_locks_is_warned(site, mariadb, make_workload):
+    workload = make_workload(mariadb, "logical")
+    user = workload.database
+    mariadb.query(f"GRANT CREATE, DROP, SELECT, INSERT ON {user}.* TO {user} IDENTIFIED BY 'pw'")
+    workload.document["tidb"] = replace(mariadb, user=user, password="pw").settings()
+    job = site.run(workload.submit())
+    assert job.state == "succeeded", job.summary
+    assert f"Nothing keeps other imports out of {workload.database}" in report(job)
+    workload.check()
+
+
 def test_a_worker_waits_for_another_installations_command_until_it_is_dead(
     simulator, make_workload, tmp_path, django_db_blocker
 ):

@@ -57,7 +57,8 @@ class Locks:
 
     def take(self, job: ImportJob) -> bool:
         """False if the job has to wait, in which case it says for what."""
-        row, names = ImportJob.objects.filter(pk=job.pk), [table.target for table in job.tables.all()]
+        row = ImportJob.objects.filter(pk=job.pk, key=job.key)
+        names = [table.target for table in job.tables.all()]
         if job.check_only or not names:
             return True
         try:
@@ -69,7 +70,9 @@ class Locks:
             ):
                 lifecycle.record(job.pk, "info", f"Waiting for {waiting_for}")
             return False
-        row.update(locked_databases=databases, waiting_for="", tidy_at=timezone.now())
+        if not row.update(locked_databases=databases, waiting_for="", tidy_at=timezone.now()):
+            self._core.release_locks(job.settings, job.key, databases)  # It has just begun afresh elsewhere.
+            return False
         if job.state == JobState.RUNNING and (unlocked := {name.database for name in names} - {*databases}):
             lifecycle.record(
                 job.pk,

@@ -37,6 +37,11 @@ def start(worker: "Worker", job: ImportJob) -> None:
             return worker.import_mode.release(job)
         resumption = inspect(worker, job)
         if not resumption.keeps_anything:
+            # Another worker may have started the job meanwhile, and then the inspection saw it at work.
+            queued = ImportJob.objects.filter(pk=job.pk, state=JobState.QUEUED, revision=job.revision)
+            if not queued.update(revision=job.revision + 1):
+                return None
+            job.revision += 1
             worker.tidier.forget_run(job)
     with open_ledger(job.pk, worker.call) as ledger:
         if ledger.state != JobState.QUEUED or ledger.revision != job.revision:
