@@ -1,11 +1,15 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from frontend.views import account, imports, jobs, registry
+from frontend.views import account, conflicts, imports, jobs, oversight, registry, rejects, sources
 
 urlpatterns = [
     path("", jobs.job_list, name="jobs"),
-    path("jobs/new/", imports.new_import, name="new-import"),
+    path("jobs/new/", sources.choose_source, name="new-import"),
+    path("jobs/draft/", imports.draft_import, name="draft-import"),
+    path("uploads/", sources.new_upload, name="new-upload"),
+    path("uploads/<int:pk>/", sources.fill_upload, name="fill-upload"),
+    path("uploads/<int:pk>/delete/", sources.delete_upload, name="delete-upload"),
     path("jobs/<int:pk>/", jobs.job_page, name="job"),
     path("jobs/<int:pk>/log/", jobs.download_log, name="download-log"),
     path("jobs/<int:pk>/settings/", jobs.download_settings, name="download-settings"),
@@ -13,6 +17,19 @@ urlpatterns = [
     path("jobs/<int:pk>/resume/", jobs.resume, name="resume-job"),
     path("jobs/<int:pk>/cancel/", jobs.cancel, name="cancel-job"),
     path("jobs/<int:pk>/clone/", imports.clone_job, name="clone-job"),
+    path("jobs/<int:pk>/start/", imports.start_checked_job, name="start-checked-job"),
+    path("jobs/<int:pk>/limits/", jobs.change_limits, name="change-limits"),
+    path("jobs/<int:pk>/files/", jobs.file_list, name="job-files"),
+    path("jobs/<int:pk>/tables/<int:position>/empty/", jobs.empty_table, name="empty-table"),
+    path("jobs/<int:pk>/conflicts/", conflicts.conflict_list, name="conflicts"),
+    path("jobs/<int:pk>/conflicts/mark/", conflicts.mark, name="mark-conflicts"),
+    path("jobs/<int:pk>/conflicts/export/", conflicts.export, name="export-conflicts"),
+    path("jobs/<int:pk>/conflicts/<int:conflict_id>/", conflicts.conflict_page, name="conflict"),
+    path("jobs/<int:pk>/rejects/", rejects.reject_list, name="rejects"),
+    path("jobs/<int:pk>/rejects/export/", rejects.export, name="export-rejects"),
+    path("jobs/<int:pk>/tables/<int:position>/rejects/", rejects.download, name="download-rejects"),
+    path("jobs/<int:pk>/tables/<int:position>/reimport/", rejects.reimport, name="reimport-rejects"),
+    path("lightning-conflicts/", conflicts.lightning_conflicts, name="lightning-conflicts"),
     path("configs/", imports.config_list, name="configs"),
     path("configs/<int:pk>/", imports.edit_config, name="edit-config"),
     path("configs/<int:pk>/use/", imports.use_config, name="use-config"),
@@ -25,6 +42,12 @@ urlpatterns = [
     path("storages/new/", registry.edit_storage, name="new-storage"),
     path("storages/<int:pk>/", registry.edit_storage, name="edit-storage"),
     path("storages/<int:pk>/delete/", registry.delete_storage, name="delete-storage"),
+    path("webhooks/", registry.webhook_list, name="webhooks"),
+    path("webhooks/new/", registry.edit_webhook, name="new-webhook"),
+    path("webhooks/<int:pk>/", registry.edit_webhook, name="edit-webhook"),
+    path("webhooks/<int:pk>/delete/", registry.delete_webhook, name="delete-webhook"),
+    path("workers/", oversight.worker_list, name="workers"),
+    path("audit/", oversight.audit_trail, name="audit"),
     path("users/", registry.user_list, name="users"),
     path("users/new/", registry.edit_user, name="new-user"),
     path("users/<int:pk>/", registry.edit_user, name="edit-user"),

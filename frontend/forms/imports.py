@@ -1,141 +1,159 @@
-"""The form behind New import and saved configs: a target, a source, and settings as fields and as TOML."""
+"""The forms behind New import and saved configs: a source, a target and settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import cast
 
 from django import forms
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
+from django.db.models import Model, QuerySet
 from django.http import QueryDict
 
-from frontend.forms.settings import SettingFields
-from importer.config import build_settings, dump_toml, parse_toml
+from frontend.forms import editors
+from frontend.forms.settings import NEVER_GUESSED, SettingsForm
+from importer.config import build_settings
 from importer.errors import ImporterError
+from importer.preview.presets import PRESETS
+from importer.preview.records import Proposal
 from lightning_web.jobs import access, services, trust
-from lightning_web.jobs.documents import Document, flatten, is_under, nest, overlay
-from lightning_web.jobs.models import Connection, ImportConfig, ImportJob, Storage
-
-BACKEND = "tikv-importer.backend"
-SOURCE = "mydumper.data-source-dir"
-BACKENDS = {"logical": "tidb", "physical": "local"}
-EXAMPLE_TOML = '[mydumper]\nfilter = ["shop.*", "!shop.audit_log"]'
+from lightning_web.jobs.documents import Document, flatten, is_under, nest
+from lightning_web.jobs.drafts import Draft
+from lightning_web.jobs.models import Connection, ImportConfig, ImportJob, Storage, Upload, Webhook
 
 
-class ImportForm(SettingFields):
-    connection = forms.ModelChoiceField(Connection.objects.none(), empty_label="Choose…")
-    storage = forms.ModelChoiceField(Storage.objects.none(), label="Read from", empty_label="Choose…")
-    path = forms.CharField(required=False, max_length=4096, widget=forms.TextInput({"class": "mono"}))
-    mode = forms.ChoiceField(choices=[(mode, mode) for mode in BACKENDS], initial="logical")
-    toml = forms.CharField(
-        label="Lightning TOML",
-        required=False,
-        help_text="Any other setting, as in tidb-lightning.toml. Leave out addresses and credentials.",
-        widget=forms.Textarea({"rows": 6, "spellcheck": "false", "placeholder": EXAMPLE_TOML}),
+class SourceForm(forms.Form):
+    """Offers only what the user was granted."""
+
+    storage = forms.ModelChoiceField(
+        Storage.objects.none(), label="Read from", required=False, empty_label="Choose…"
     )
-    name = forms.CharField(required=False, max_length=100, help_text="Optional, unless you save a config.")
+    upload = forms.ModelChoiceField(Upload.objects.none(), required=False, widget=forms.HiddenInput)
+    path = forms.CharField(required=False, max_length=4096, widget=forms.TextInput({"class": "mono"}))
 
-    def __init__(self, user: User, data: QueryDict | None, like: ImportJob | ImportConfig | None) -> None:
+    def __init__(self, user: User, data: QueryDict | None) -> None:
         super().__init__(data)
         self.user = user
-        self.connections, self.storages = access.connections_for(user), access.storages_for(user)
-        self._offer_what_is_granted()
-        if like:
-            self._start_from(like)
+        self.offer("upload", access.uploads_for(user))
+        storage = self.offer("storage", access.storages_for(user))
+        if user.is_staff:
+            storage.empty_label = "A folder on the server"
 
-    def _offer_what_is_granted(self) -> None:
-        connection = cast("forms.ModelChoiceField[Connection]", self.fields["connection"])
-        storage = cast("forms.ModelChoiceField[Storage]", self.fields["storage"])
-        connection.queryset, storage.queryset = self.connections, self.storages
-        self.fields["path"].help_text = "A folder or a file within the storage. Empty means all of it."
-        if self.user.is_staff:
-            storage.required, storage.empty_label = False, "A folder on the server"
-            self.fields["path"].help_text = "An absolute path on the server, or a path within the storage."
-        for name, granted in ("connection", self.connections), ("storage", self.storages):
-            if len(granted) == 1:
-                self.initial[name] = granted[0].pk
+    def offer(self, name: str, granted: QuerySet[Model]) -> "forms.ModelChoiceField[Model]":
+        field = cast("forms.ModelChoiceField[Model]", self.fields[name])
+        field.queryset = granted
+        return field
 
-    def _start_from(self, like: ImportJob | ImportConfig) -> None:
-        document = like.masked_settings if isinstance(like, ImportJob) else like.settings
-        stated = {key: value for key, value in flatten(document).items() if is_under(key, trust.PERMITTED)}
-        self.initial.update(
-            name=like.name, connection=like.connection_id, storage=like.storage_id, path=like.path
-        )
-        self.initial["mode"] = "physical" if stated.pop(BACKEND, "") == "local" else "logical"
-        for name, field in self.setting_fields().items():
-            if field.key in stated and (shown := field.shown_as(stated[field.key])):
-                self.initial[name] = shown
-                del stated[field.key]
-        self.initial["toml"] = dump_toml(nest(stated))
+    def draft(self) -> Draft:
+        return Draft(**{name: self.cleaned_data[name] for name in ("storage", "upload", "path")})
+
+
+class ImportForm(SourceForm, SettingsForm):
+    connection = forms.ModelChoiceField(Connection.objects.none(), empty_label="Choose…", required=False)
+    webhook = forms.ModelChoiceField(
+        Webhook.objects.none(), label="When it ends, call", required=False, empty_label="No webhook"
+    )
+    name = forms.CharField(required=False, max_length=100, help_text="Optional, unless you save a config.")
+    preset = forms.ChoiceField(
+        required=False, choices=[("", "Choose…"), *((preset.name, preset.title) for preset in PRESETS)]
+    )
+    # What the page showed, which tells the user's own changes from it.
+    shown = editors.ShownField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, user: User, data: QueryDict | None) -> None:
+        super().__init__(user, data)
+        self.notices: list[str] = []
+        self.stated: Document = {}
+        self.offer("connection", access.connections_for(user))
+        self.offer("webhook", webhooks := access.webhooks_for(user))
+        self.has_webhooks = webhooks.exists()
+
+    def fill(self, draft: Draft, stated: Document) -> None:
+        for name in "connection", "storage", "upload", "webhook", "path", "name":
+            self.initial[name] = getattr(draft, name)
+        self.show(stated)
+
+    def explain(self, proposals: Mapping[str, Proposal]) -> None:
+        """Say below each field why it holds what it does."""
+        for field in self.setting_fields().values():
+            if proposal := proposals.get(field.key):
+                field.help_text = (
+                    f"{'Please check' if proposal.is_question else 'Proposed'}: {proposal.reason}"
+                )
+                if proposal.is_question:
+                    field.widget.attrs["data-question"] = True
+                if proposal.is_question and proposal.key in NEVER_GUESSED:
+                    field.help_text += f" The rows are shown as for “{field.shown_as(proposal.value)}”."
 
     def clean(self) -> None:
-        if not self.errors:
-            with self._refusals_beside("toml"):
-                self.cleaned_data["settings"] = self._merge_settings()
+        if self.errors:
+            return
+        with self.refusals_beside("toml"):
+            stated, self.notices = self.read_settings()
+            for preset in PRESETS:
+                if preset.name == self.cleaned_data["preset"]:
+                    stated |= preset.settings
+            stated = editors.apply(self.cleaned_data["shown"], self.data, stated)
+            settings = build_settings(nest(stated))
+            trust.check_settings(settings)
+            self.stated = flatten(settings.document())
 
-    def _merge_settings(self) -> Document:
-        pasted = parse_toml(self.cleaned_data["toml"])
-        self._take_path_from(pasted)
-        in_toml = flatten(build_settings(pasted).document())
-        in_fields = {}
+    def draft(self) -> Draft:
+        chosen = {name: self.cleaned_data[name] for name in ("connection", "webhook", "name")}
+        return replace(super().draft(), settings=nest(self.stated), **chosen)
+
+    def submit(self, *, check_only: bool) -> ImportJob | None:
+        """Queue the job of a valid form, or return None with the reason among its errors."""
         for name, field in self.setting_fields().items():
-            if (value := self.cleaned_data[name]) is not None:
-                in_fields[field.key] = value
-                if in_toml.get(field.key, value) != value:
-                    self.add_error(name, f"The TOML gives {field.key} another value. State it only once.")
-        backend = BACKENDS[self.cleaned_data["mode"]]
-        if in_toml.get(BACKEND, backend) != backend:
-            self.add_error(
-                "mode", f"The TOML asks for the other mode. Choose that here, or remove {BACKEND}."
-            )
-        elif backend == "local":
-            in_fields[BACKEND] = backend
-        document = overlay(pasted, nest(in_fields))
-        trust.check_settings(build_settings(document))
-        return document
-
-    def _take_path_from(self, pasted: Document) -> None:
-        section = pasted.get("mydumper")
-        if isinstance(section, dict) and (path := str(section.pop("data-source-dir", ""))):
-            if self.cleaned_data["path"] not in ("", path):
-                self.add_error("path", f"The TOML gives {SOURCE} another value. State it only once.")
-            self.cleaned_data["path"] = path
-
-    def submit(self) -> ImportJob | None:
-        """Queue the job, or return None with the reason among the form's errors."""
-        if self.is_valid():
-            names = ("connection", "storage", "path", "settings", "name")
-            with self._refusals_beside("path"):
-                return services.submit_job(self.user, **{name: self.cleaned_data[name] for name in names})
+            if field.key in self.cleaned_data["shown"].questions and field.key not in self.stated:
+                self.add_error(name, "The file can be read in more than one way. Choose one.")
+        if not self.errors:
+            with self.refusals_beside(None):
+                return services.submit_draft(self.user, self.draft(), check_only=check_only)
         return None
 
     def save_as(self, config: ImportConfig) -> ImportConfig | None:
-        self.fields["name"].required = True
-        self.fields["name"].error_messages["required"] = "Give the config a name."
-        self.fields["connection"].required = self.fields["storage"].required = False
+        if self.is_valid() and not self.cleaned_data["name"]:
+            self.add_error("name", "Give the config a name.")
         if self.is_valid():
-            for name in "connection", "storage", "path", "name":
+            for name in "connection", "storage", "path", "name", "webhook":
                 setattr(config, name, self.cleaned_data[name])
-            with self._refusals_beside("toml"):
-                return services.save_config(self.user, config, settings=self.cleaned_data["settings"])
+            config.schedule = self.cleaned_data.get("schedule", "")
+            with self.refusals_beside("toml"):
+                return services.save_config(self.user, config, settings=nest(self.stated))
         return None
 
     @contextmanager
-    def _refusals_beside(self, usual_field: str) -> Iterator[None]:
+    def refusals_beside(self, usual_field: str | None) -> Iterator[None]:
         """An error about a setting goes to the field that stated it."""
         try:
             yield
         except ValidationError as error:
             self.add_error(None, error)
         except ImporterError as error:
-            for name, field in self.setting_fields().items():
-                if field.key == error.at and self.cleaned_data.get(name) is not None:
-                    self.add_error(name, f"{error.problem} {error.fix}")
-                    return
-            self.add_error(usual_field, str(error))
+            filled = {f.key: name for name, f in self.setting_fields().items() if self.data.get(name)}
+            if name := (filled | {"connection": "connection"}).get(str(error.at)):
+                self.add_error(name, f"{error.problem} {error.fix}")
+            else:
+                self.add_error(usual_field, str(error))
 
-    def shows_csv(self) -> bool:
-        return any(field.value() for field in self.csv_fields())
 
-    def shows_tables(self) -> bool:
-        return any(self[name].value() for name in ("target_table", "create_missing_tables"))
+class ConfigForm(ImportForm):
+    schedule = forms.CharField(
+        required=False,
+        max_length=100,
+        help_text="Five cron fields, to run it unattended. The path may hold {date} or {yesterday}.",
+        widget=forms.TextInput({"class": "mono", "placeholder": "30 2 * * *"}),
+    )
+
+
+def draft_like(original: ImportJob | ImportConfig) -> tuple[Draft, Document]:
+    """What a job or a config asked for, and its flat settings. A check's clone is a real import."""
+    is_job = isinstance(original, ImportJob)
+    stated = flatten(original.masked_settings if isinstance(original, ImportJob) else original.settings)
+    stated = {key: value for key, value in stated.items() if is_under(key, trust.PERMITTED)}
+    if is_job:
+        stated.pop("lightning.check-only", None)
+    names = ("connection", "storage", "webhook", "path", "name", *(["upload"] * is_job))
+    return Draft(settings=nest(stated), **{name: getattr(original, name) for name in names}), stated

@@ -3,14 +3,14 @@
 from typing import TYPE_CHECKING, Any
 
 from django import forms
-from django.contrib.auth import password_validation
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import QueryDict
 
-from lightning_web.jobs import services
-from lightning_web.jobs.models import Connection, Storage
+from lightning_web.jobs import accounts, roles, services, webhooks
+from lightning_web.jobs.models import Connection, Storage, Token, Webhook
+from lightning_web.jobs.roles import Role
 
 if TYPE_CHECKING:
     ModelForm = forms.ModelForm[Any]
@@ -21,28 +21,28 @@ _NEW_PASSWORD = forms.PasswordInput({"autocomplete": "new-password"})
 
 
 class RegistryForm(ModelForm):
-    def store(self) -> bool:
+    def store(self, by: User) -> bool:
         """Save, or return False with the reason among the form's errors."""
         if not self.is_valid():
             return False
         try:
             with transaction.atomic():
-                self.save(commit=False)
-                self.save_instance()
-                self.save_m2m()
+                self.save_instance(by)
+                if "users" in self.fields:
+                    accounts.set_grants(self.instance, self.cleaned_data["users"], by=by)
         except ValidationError as error:
             self.add_error(None, error)
         return not self.errors
 
-    def save_instance(self) -> None:
+    def save_instance(self, by: User) -> None:
         raise NotImplementedError
 
 
 def _grants() -> "forms.ModelMultipleChoiceField[User]":
     return forms.ModelMultipleChoiceField(
         User.objects.filter(is_staff=False).order_by("username"),
-        label="Operators who may use it",
-        help_text="Administrators always may.",
+        label="Granted to",
+        help_text="Operators may use it, and viewers see its jobs. Administrators always may.",
         required=False,
         widget=forms.CheckboxSelectMultiple,
     )
@@ -77,8 +77,8 @@ class ConnectionForm(RegistryForm):
     def new_password(self) -> str | None:
         return self.cleaned_data["password"] or ("" if self.cleaned_data.get("forget_password") else None)
 
-    def save_instance(self) -> None:
-        services.save_connection(self.instance, password=self.new_password)
+    def save_instance(self, by: User) -> None:
+        services.save_connection(self.instance, password=self.new_password, by=by)
 
     def advanced_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in ("status_port", "pd_addr", "tls", "ca_path", "cert_path", "key_path")]
@@ -114,56 +114,82 @@ class StorageForm(RegistryForm):
             self.fields["uri"].required = False
             self.fields["uri"].help_text = f"Leave it empty to keep {instance.location} and its credentials."
 
-    def save_instance(self) -> None:
-        services.save_storage(self.instance, uri=self.cleaned_data["uri"] or None)
+    def save_instance(self, by: User) -> None:
+        services.save_storage(self.instance, uri=self.cleaned_data["uri"] or None, by=by)
+
+
+class WebhookForm(RegistryForm):
+    url = forms.CharField(
+        label="URL",
+        help_text="It gets a signed POST whenever a job that names it stops.",
+        widget=LocationInput({"class": "mono", "autocomplete": "off"}),
+    )
+    users = _grants()
+    field_order = ("name", "url", "users")
+    new_secret: str | None = None
+
+    class Meta:
+        model = Webhook
+        fields = ("name", "users")
+
+    def __init__(self, data: QueryDict | None, instance: Webhook) -> None:
+        super().__init__(data, instance=instance)
+        if instance.pk:
+            self.fields["url"].required = False
+            self.fields["url"].help_text = f"Leave it empty to keep {instance.location}/… and its secret."
+
+    def save_instance(self, by: User) -> None:
+        self.new_secret = webhooks.save_webhook(self.instance, url=self.cleaned_data["url"] or None, by=by)
+
+
+def _held(model: type[Connection | Storage | Webhook]) -> "forms.ModelMultipleChoiceField[Any]":
+    return forms.ModelMultipleChoiceField(
+        model.objects.all(), required=False, widget=forms.CheckboxSelectMultiple
+    )
 
 
 class UserForm(RegistryForm):
-    new_password = forms.CharField(label="Password", strip=False, widget=_NEW_PASSWORD)
-    connections = forms.ModelMultipleChoiceField(
-        Connection.objects.all(),
-        label="Connections that an operator may use",
-        required=False,
-        widget=forms.CheckboxSelectMultiple,
+    HELD = ("connections", "storages", "webhooks")
+
+    password = forms.CharField(strip=False, widget=_NEW_PASSWORD)
+    role = forms.ChoiceField(
+        choices=Role.choices,
+        initial=Role.OPERATOR,
+        help_text="A viewer sees the jobs of what is granted below, and an operator also runs them. "
+        "An administrator sees everything, reads the server's folders and manages users.",
     )
-    storages = forms.ModelMultipleChoiceField(
-        Storage.objects.all(),
-        label="Storages that an operator may use",
-        required=False,
-        widget=forms.CheckboxSelectMultiple,
-    )
-    field_order = ("username", "new_password")
+    connections, storages, webhooks = map(_held, (Connection, Storage, Webhook))
+    field_order = ("username", "password", "role")
 
     class Meta:
         model = User
-        fields = ("username", "is_staff", "is_active")
-        labels = {"is_staff": "Administrator", "is_active": "May sign in"}
-        help_texts = {
-            "username": "",
-            "is_staff": "Sees every job, reads the server's folders, and manages users and grants.",
-            "is_active": "Turning this off also stops the user's API tokens.",
-        }
+        fields = ("username", "is_active")
+        labels = {"is_active": "May sign in"}
+        help_texts = {"username": "", "is_active": "Turning this off also stops the user's API tokens."}
 
     def __init__(self, data: QueryDict | None, instance: User, *, editor: User) -> None:
         super().__init__(data, instance=instance)
         if instance.pk:
-            self.fields["new_password"].required = False
-            self.fields["new_password"].help_text = "Leave it empty to keep the current one."
-            self.initial.update(connections=instance.connections.all(), storages=instance.storages.all())
+            self.fields["password"].required = False
+            self.fields["password"].help_text = "Leave it empty to keep the current one."
+            self.initial["role"] = roles.role_of(instance)
+            self.initial.update({name: getattr(instance, name).all() for name in self.HELD})
         if instance == editor:
-            for name in "is_staff", "is_active":
+            for name in "role", "is_active":
                 self.fields[name].disabled = True
                 self.fields[name].help_text = "Only another administrator can change this for you."
 
-    def clean_new_password(self) -> str:
-        password: str = self.cleaned_data["new_password"]
-        if password:
-            password_validation.validate_password(password)
-        return password
+    def save_instance(self, by: User) -> None:
+        stated = {name: self.cleaned_data[name] for name in ("role", "password", *self.HELD)}
+        accounts.save_user(self.instance, by=by, **stated)
 
-    def save_instance(self) -> None:
-        if password := self.cleaned_data["new_password"]:
-            self.instance.set_password(password)
-        self.instance.save()
-        self.instance.connections.set(self.cleaned_data["connections"])
-        self.instance.storages.set(self.cleaned_data["storages"])
+
+class TokenForm(forms.Form):
+    name = forms.CharField(required=False, max_length=100, help_text="What will use it.")
+    scope = forms.ChoiceField(choices=Token.Scope.choices, initial=Token.Scope.IMPORT)
+    days = forms.IntegerField(
+        label="Days until it expires",
+        initial=accounts.TOKEN_DAYS,
+        min_value=1,
+        max_value=accounts.MAX_TOKEN_DAYS,
+    )

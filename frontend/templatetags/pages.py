@@ -1,5 +1,6 @@
 """How states, numbers, times and links are written in the pages."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from urllib.parse import urlencode
 
@@ -8,16 +9,20 @@ from django.core.paginator import Page
 from django.db.models import Model
 from django.forms import BoundField
 from django.http import HttpRequest
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 
+from frontend import signposts
 from importer.errors import BadValueError, DuplicateKeyError, SettingsError, SourceError, UnsupportedError
-from lightning_web.jobs import wording
+from lightning_web.jobs import roles, wording
 from lightning_web.jobs.failure import Failure
 from lightning_web.jobs.models import ImportJob, JobState
 
 register = template.Library()
 register.filter("count", wording.count)
+register.filter("with_fields", signposts.with_fields)
+register.filter("role", roles.role_of)
 
 _SIZE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
 _AGE_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
@@ -38,6 +43,12 @@ _TONES = {
 @register.filter
 def number(value: int) -> str:
     return f"{value:,}"
+
+
+@register.filter
+def sentences(messages: Iterable[str]) -> str:
+    """Unlike the `join` filter, it leaves the escaping to what follows."""
+    return " ".join(messages)
 
 
 @register.filter
@@ -82,6 +93,15 @@ def state_word(job: ImportJob) -> str:
 def needs_a_change(failure: Failure | None) -> bool:
     """Whether the same files and settings would fail again, so that resuming is not the next step."""
     return failure is not None and failure.kind in _FAULTS_OF_THE_INPUT
+
+
+@register.simple_tag(takes_context=True)
+def advice(context: template.Context, message: str) -> str:
+    """A message about a job, whose settings lead to their fields for those who can clone it."""
+    job = context["job"]
+    if job.command_key or not context["request"].may_operate:
+        return message
+    return signposts.with_fields(message, reverse("clone-job", args=[job.pk]))
 
 
 @register.simple_tag

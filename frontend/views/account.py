@@ -10,9 +10,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
+from frontend.forms.registry import TokenForm
 from frontend.http import PageRequest, page_of, posted
 from frontend.views.deleting import confirm_deletion
-from lightning_web.jobs.models import Token
+from lightning_web.jobs import access, accounts, audit
 
 sign_in = LoginView.as_view(
     template_name="account/sign_in.html", extra_context={"has_users": User.objects.exists}
@@ -26,6 +27,7 @@ def change_password(request: PageRequest) -> HttpResponse:
     form.fields["new_password2"].help_text = ""
     if form.is_valid():
         update_session_auth_hash(request, form.save())
+        audit.record(request.user, "change", request.user, "password")
         messages.success(request, "Your password is changed, and your other sessions are signed out.")
         return redirect("jobs")
     return render(request, "account/password.html", {"form": form})
@@ -34,11 +36,20 @@ def change_password(request: PageRequest) -> HttpResponse:
 @never_cache
 def token_list(request: PageRequest) -> HttpResponse:
     """A new token is in the reply to the POST and nowhere else, not even in the session."""
-    secret = Token.issue(request.user) if request.method == "POST" else None
-    page = page_of(request, request.user.tokens.order_by("-id"))
-    return render(request, "account/tokens.html", {"page": page, "secret": secret})
+    form, secret = TokenForm(posted(request)), None
+    if form.is_valid():
+        _, secret = accounts.issue_token(request.user, by=request.user, **form.cleaned_data)
+        form = TokenForm()
+    page = page_of(request, access.tokens_for(request.user))
+    return render(request, "account/tokens.html", {"form": form, "page": page, "secret": secret})
 
 
 def delete_token(request: PageRequest, pk: int) -> HttpResponse:
-    token = get_object_or_404(request.user.tokens, pk=pk)
-    return confirm_deletion(request, token, "token", "Programs that use it are refused from then on.")
+    token = get_object_or_404(access.tokens_for(request.user), pk=pk)
+    return confirm_deletion(
+        request,
+        token,
+        "token",
+        "Programs that use it are refused from then on.",
+        delete=accounts.revoke_token,
+    )

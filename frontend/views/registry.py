@@ -1,4 +1,4 @@
-"""The administrators' pages: connections, storages and users."""
+"""The administrators' pages: connections, storages, webhooks and users."""
 
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
@@ -7,15 +7,17 @@ from django.core.exceptions import ValidationError
 from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
-from frontend.forms.registry import ConnectionForm, StorageForm, UserForm
+from frontend.forms.registry import ConnectionForm, StorageForm, UserForm, WebhookForm
 from frontend.http import PageRequest, administrators_only, page_of, posted
 from frontend.views.deleting import confirm_deletion
 from importer.errors import ImporterError
 from lightning_web.jobs import services
-from lightning_web.jobs.models import Connection, ImportJob, Storage
+from lightning_web.jobs.models import Connection, ImportJob, Storage, Webhook
 
+MAX_DELIVERIES_SHOWN = 20
 _JOBS_REMAIN = "Its jobs remain, but only administrators will see them."
 
 
@@ -35,7 +37,7 @@ def edit_connection(request: PageRequest, pk: int | None = None) -> HttpResponse
         context |= _test(form)
         if request.htmx:
             return render(request, "registry/_test.html", context)
-    elif form.store():
+    elif form.store(request.user):
         messages.success(request, f"Saved the connection {connection}.")
         return redirect("connections" if pk or ImportJob.objects.exists() else "new-import")
     return render(request, "registry/connection.html", context)
@@ -73,7 +75,7 @@ def edit_storage(request: PageRequest, pk: int | None = None) -> HttpResponse:
     storage = Storage() if pk is None else get_object_or_404(Storage, pk=pk)
     title = storage.name or "New storage"
     form = StorageForm(posted(request), storage)
-    if form.store():
+    if form.store(request.user):
         messages.success(request, f"Saved the storage {storage}.")
         return redirect("storages")
     return render(request, "registry/storage.html", {"form": form, "title": title})
@@ -86,8 +88,37 @@ def delete_storage(request: PageRequest, pk: int) -> HttpResponse:
 
 
 @administrators_only
+def webhook_list(request: PageRequest) -> HttpResponse:
+    page = page_of(request, Webhook.objects.prefetch_related("users"))
+    return render(request, "registry/webhooks.html", {"page": page})
+
+
+@never_cache
+@sensitive_post_parameters()
+@administrators_only
+def edit_webhook(request: PageRequest, pk: int | None = None) -> HttpResponse:
+    """A new secret is in the reply to the POST and nowhere else."""
+    webhook = Webhook() if pk is None else get_object_or_404(Webhook, pk=pk)
+    title = webhook.name or "New webhook"
+    form = WebhookForm(posted(request), webhook)
+    if form.store(request.user) and not form.new_secret:
+        messages.success(request, f"Saved the webhook {webhook}.")
+        return redirect("webhooks")
+    deliveries = webhook.deliveries.all()[:MAX_DELIVERIES_SHOWN] if pk else None
+    return render(request, "registry/webhook.html", {"form": form, "title": title, "deliveries": deliveries})
+
+
+@administrators_only
+def delete_webhook(request: PageRequest, pk: int) -> HttpResponse:
+    consequence = "Jobs and configs that name it go on without it, and what is not yet delivered is dropped."
+    return confirm_deletion(request, get_object_or_404(Webhook, pk=pk), "webhook", consequence)
+
+
+@administrators_only
 def user_list(request: PageRequest) -> HttpResponse:
-    users = User.objects.annotate(token_count=Count("tokens")).prefetch_related("connections", "storages")
+    users = User.objects.annotate(token_count=Count("tokens")).prefetch_related(
+        "connections", "storages", "groups"
+    )
     return render(request, "registry/users.html", {"page": page_of(request, users.order_by("username"))})
 
 
@@ -97,7 +128,7 @@ def edit_user(request: PageRequest, pk: int | None = None) -> HttpResponse:
     user = User() if pk is None else get_object_or_404(User, pk=pk)
     title = user.username or "New user"
     form = UserForm(posted(request), user, editor=request.user)
-    if form.store():
+    if form.store(request.user):
         if user == request.user:
             update_session_auth_hash(request, user)
         messages.success(request, f"Saved the user {user}.")

@@ -1,7 +1,9 @@
+import socket
+
 import pytest
 from django.contrib.auth.models import User
 
-from lightning_web.jobs import services
+from lightning_web.jobs import accounts, services
 from lightning_web.jobs.models import Connection, Storage
 from tests.frontend.support import TARGET_PASSWORD, signed_in
 
@@ -17,8 +19,31 @@ def stranger(db):
 
 
 @pytest.fixture
-def connection(db):
-    return services.save_connection(Connection(name="staging", host="127.0.0.1"), password=TARGET_PASSWORD)
+def closed_port():
+    """Held, so that nothing else can listen there."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
+@pytest.fixture
+def connection(db, closed_port):
+    staging = Connection(name="staging", host="127.0.0.1", port=closed_port, status_port=closed_port)
+    return services.save_connection(staging, password=TARGET_PASSWORD)
+
+
+@pytest.fixture
+def live_connection(operator, connection, mariadb):
+    """The operator's connection, now leading to a real server."""
+    connection.port = mariadb.port
+    return services.save_connection(connection, password=mariadb.password)
+
+
+@pytest.fixture
+def viewer(connection, storage):
+    return signed_in(
+        accounts.save_user(User(username="viewer"), by=None, connections=[connection], storages=[storage])
+    )
 
 
 @pytest.fixture

@@ -9,12 +9,23 @@ from django.urls import reverse
 from django.utils import timezone
 
 from frontend.urls import urlpatterns
-from lightning_web.jobs import lifecycle, services
+from lightning_web.jobs import lifecycle, services, uploads, webhooks
 from lightning_web.jobs.failure import Failure
-from lightning_web.jobs.models import Connection, ImportConfig, ImportJob, Storage, Token
-from tests.frontend.support import HTMX, TARGET_PASSWORD, add_tables, update
+from lightning_web.jobs.models import AuditEntry, Connection, ImportConfig, ImportJob, Storage, Token, Webhook
+from tests.frontend.support import HTMX, TARGET_PASSWORD, add_losses, add_tables, update
 
-OPEN_TO_EVERY_USER = {"jobs", "new-import", "configs", "tokens", "change-password", "login", "logout"}
+OPEN_TO_EVERY_USER = {
+    "jobs",
+    "new-import",
+    "draft-import",
+    "new-upload",
+    "lightning-conflicts",
+    "configs",
+    "tokens",
+    "change-password",
+    "login",
+    "logout",
+}
 MARKUP = '"><script>alert(1)</script>'
 
 
@@ -22,20 +33,25 @@ MARKUP = '"><script>alert(1)</script>'
 def urls(job, operator):
     """Every page by name, each about something that belongs to the operator."""
     Token.issue(operator.user)
+    table = add_losses(job, 1, MARKUP)
+    webhooks.save_webhook(webhook := Webhook(name="pipeline"), url=f"http://{job.target}/", by=None)
     config = ImportConfig(name="nightly", connection=job.connection, storage=job.storage)
     things = {
         "config": services.save_config(operator.user, config, settings=""),
         "connection": job.connection,
         "storage": job.storage,
+        "webhook": webhook,
+        "upload": uploads.create_upload(operator.user),
         "user": operator.user,
         "token": operator.user.tokens.get(),
     }
-    return {
-        each.name: reverse(
-            each.name, args=[things.get(each.name.split("-")[-1], job).pk] if each.pattern.converters else []
-        )
-        for each in urlpatterns
-    }
+
+    def url_of(pattern):
+        ids = {"pk": things.get(pattern.name.split("-")[-1], job).pk, "position": table.position}
+        ids["conflict_id"] = table.conflict_records.get().pk
+        return reverse(pattern.name, kwargs={name: ids[name] for name in pattern.pattern.converters})
+
+    return {each.name: url_of(each) for each in urlpatterns}
 
 
 def pages_of(client, urls):
@@ -53,7 +69,8 @@ def test_everything_but_signing_in_needs_a_login(urls):
 def test_a_user_without_grants_reaches_nothing_of_others(urls, stranger, job):
     for name in urls.keys() - OPEN_TO_EVERY_USER:
         statuses = {stranger.get(urls[name]).status_code, stranger.post(urls[name]).status_code}
-        assert statuses - {405} in ({403}, {404}), name
+        assert statuses - {405} in ({403}, {404}) or name == "fill-upload", name
+    assert stranger.put(f"{urls['fill-upload']}?name=a.csv", b"1").status_code == 404
     for name, page in pages_of(stranger, urls).items():
         assert not re.search("staging|dumps|nightly|Shop", page), name
     assert ImportJob.objects.get().state == "queued"
@@ -61,7 +78,18 @@ def test_a_user_without_grants_reaches_nothing_of_others(urls, stranger, job):
 
 def test_an_operator_is_kept_out_of_administration(urls, operator):
     refused = {name for name, url in urls.items() if operator.get(url).status_code == 403}
-    assert refused == {name for name in urls if re.search("connection|storage|user", name)}
+    assert refused == {
+        name for name in urls if re.search("connection|storage|user|webhook|worker|audit", name)
+    }
+
+
+def test_a_viewer_changes_nothing_and_is_offered_nothing(urls, viewer):
+    for name in urls.keys() - {"logout", "tokens"}:
+        viewer.post(urls[name], {"all": "", "was_reversed": "False", "unchanged": "", "scripted": ""})
+    assert not AuditEntry.objects.filter(actor="viewer").exists()
+    assert not re.search(
+        "Pause|Clone|Cancel…|New import|as reviewed|repaired", "".join(pages_of(viewer, urls).values())
+    )
 
 
 def test_no_post_is_accepted_without_a_csrf_token(urls, admin):
@@ -72,7 +100,7 @@ def test_no_post_is_accepted_without_a_csrf_token(urls, admin):
 
 def test_no_page_shows_a_password_or_needs_inline_code(urls, admin):
     pages = pages_of(admin, urls)
-    assert urls.keys() - pages.keys() == {"pause-job", "resume-job", "logout", "delete-token"}
+    assert {admin.get(urls[name]).status_code for name in urls.keys() - pages.keys()} == {405}
     for name, page in pages.items():
         assert TARGET_PASSWORD not in page, name
         assert not re.search(r"<style|<script(?! defer src=\"/static/)| style=| on[a-z]+=", page), name
@@ -80,7 +108,7 @@ def test_no_page_shows_a_password_or_needs_inline_code(urls, admin):
 
 
 def test_users_text_stays_text(urls, admin, job):
-    Connection.objects.update(name=MARKUP, host=MARKUP, user=MARKUP)
+    Connection.objects.update(name=MARKUP, user=MARKUP)
     Storage.objects.update(name=MARKUP, location=MARKUP)
     ImportConfig.objects.update(name=MARKUP, path=MARKUP, settings={"mydumper": {"sheet": MARKUP}})
     User.objects.filter(username="operator").update(username=MARKUP)
@@ -89,8 +117,13 @@ def test_users_text_stays_text(urls, admin, job):
     update(job, name=MARKUP, path=MARKUP, target=MARKUP, masked_settings={"mydumper": {"sheet": MARKUP}})
     lifecycle.fail(job.pk, Failure("SourceError", MARKUP, MARKUP, MARKUP))
 
-    del urls["download-log"], urls["download-settings"]  # These are not HTML.
-    pages = pages_of(admin, {name: f"{url}?q={MARKUP}&table={MARKUP}" for name, url in urls.items()})
+    urls = {
+        name: url for name, url in urls.items() if not name.startswith(("download", "export"))
+    }  # Not HTML.
+    pages = pages_of(
+        admin, {f"filtered {name}": f"{url}?q={MARKUP}&table={MARKUP}" for name, url in urls.items()}
+    )
+    pages |= pages_of(admin, urls)
     pages["refresh"] = admin.get(urls["job"], headers=HTMX).text
     assert "&lt;script&gt;" in pages["job"]
     assert [name for name, page in pages.items() if "<script>" in page] == []

@@ -1,13 +1,15 @@
 import re
 import socket
+from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.test import Client
+from django.utils import timezone
 
-from lightning_web.jobs.models import Connection, ImportConfig, Storage, Token
+from lightning_web.jobs.models import AuditEntry, Connection, ImportConfig, Storage, Token, Webhook, Worker
 from tests.frontend.support import HTMX, TARGET_PASSWORD, errors_of, text_of
 
-STAGING = {"name": "staging", "host": "127.0.0.1", "port": 4000, "user": "root"}
+STAGING = {"name": "staging", "host": "127.0.0.1", "user": "root"}
 NEW_PASSWORD = "a-long-enough-phrase"
 
 
@@ -19,8 +21,8 @@ def press_test(client, url, fields):
     return text_of(client.post(url, fields | {"test": ""}, headers=HTMX))
 
 
-def test_the_first_connection_leads_on_to_the_first_import(admin):
-    assert admin.post("/connections/new/", STAGING | {"password": " pw "}).url == "/jobs/new/"
+def test_the_first_connection_leads_on_to_the_first_import(admin, closed_port):
+    assert admin.post("/connections/new/", STAGING | {"port": closed_port, "password": " pw "}).url == "/jobs/new/"
     assert stored_password() == " pw "
 
 
@@ -45,7 +47,7 @@ def test_a_stored_password_is_kept_until_removed_and_goes_to_no_new_address(admi
     url, moved = f"/connections/{connection.pk}/", STAGING | {"port": 4001}
     assert "Enter the password again" in errors_of(admin.post(url, moved))["password"]
     assert press_test(admin, url, moved).startswith("Not tested.")
-    admin.post(url, STAGING | {"name": "renamed"})
+    admin.post(url, STAGING | {"name": "renamed", "port": connection.port})
     assert (Connection.objects.get().name, stored_password()) == ("renamed", TARGET_PASSWORD)
     admin.post(url, moved | {"forget_password": "on"})
     assert stored_password() is None
@@ -69,9 +71,9 @@ def test_a_storage_that_a_config_uses_is_not_deleted(admin, storage):
 
 
 def test_a_new_operator_signs_in_changes_the_password_and_signs_out(admin, connection):
-    fields = {"username": "ana", "is_active": "on", "connections": [connection.pk]}
-    assert "too short" in errors_of(admin.post("/users/new/", fields | {"new_password": "x"}))["new_password"]
-    admin.post("/users/new/", fields | {"new_password": NEW_PASSWORD})
+    fields = {"username": "ana", "role": "operator", "is_active": "on", "connections": [connection.pk]}
+    assert "too short" in errors_of(admin.post("/users/new/", fields | {"password": "x"}))["password"]
+    admin.post("/users/new/", fields | {"password": NEW_PASSWORD})
     assert connection.users.get().username == "ana"
 
     client = Client()
@@ -85,15 +87,37 @@ def test_a_new_operator_signs_in_changes_the_password_and_signs_out(admin, conne
 
 
 def test_administrators_cannot_lock_themselves_out(admin):
-    admin.post(f"/users/{admin.user.pk}/", {"username": "renamed", "new_password": NEW_PASSWORD})
+    admin.post(f"/users/{admin.user.pk}/", {"username": "renamed", "password": NEW_PASSWORD})
     assert "renamed Administrator" in text_of(admin.get("/users/"))
 
 
 def test_a_token_is_shown_once_and_works_until_deleted(stranger):
-    response = stranger.post("/tokens/")
+    response = stranger.post("/tokens/", {"scope": "read", "days": 1})
     [secret] = re.findall(r"lw_[\w-]+", response.text)
     assert "no-store" in response["Cache-Control"]
     assert secret not in stranger.get("/tokens/").text
-    assert Token.owner_of(secret) == stranger.user
+    assert Token.find(secret).user == stranger.user
     stranger.post(f"/tokens/{Token.objects.get().pk}/delete/")
-    assert Token.owner_of(secret) is None
+    assert Token.find(secret) is None
+
+
+def test_a_role_and_a_grant_appear_in_the_audit_trail(admin, stranger, connection):
+    fields = {"username": "stranger", "role": "viewer", "is_active": "on", "connections": [connection.pk]}
+    admin.post(f"/users/{stranger.user.pk}/", fields)
+    assert "stranger Viewer staging" in text_of(admin.get("/users/"))
+    assert "admin Set role user stranger · viewer" in text_of(admin.get("/audit/?q=role&kind=user"))
+    assert AuditEntry.objects.filter(actor="admin", action="grant").exists()
+
+
+def test_a_webhooks_secret_is_shown_once_and_its_path_never(admin, closed_port):
+    fields = {"name": "pipeline", "url": f"http://127.0.0.1:{closed_port}/hush"}
+    assert "whsec_" in admin.post("/webhooks/new/", fields).text
+    pages = admin.get("/webhooks/").text + admin.get(f"/webhooks/{Webhook.objects.get().pk}/").text
+    assert not re.search("whsec_|hush", pages)
+
+
+def test_a_silent_worker_is_not_counted(admin):
+    Worker.objects.create(name="a:1", threads=4, heartbeat_at=timezone.now() - timedelta(hours=1))
+    assert "No worker is running" in text_of(admin.get("/workers/"))
+    Worker.objects.create(name="b:1", threads=4, busy_threads=3)
+    assert "1 worker, with 3 of 4 threads busy" in text_of(admin.get("/workers/"))

@@ -3,18 +3,17 @@ import pytest
 from importer.config import parse_toml
 from lightning_web.jobs.documents import flatten
 from lightning_web.jobs.models import ImportConfig, ImportJob
-from tests.frontend.support import errors_of, text_of
+from tests.frontend.support import errors_of, fields_of, text_of
 
 FROM_THE_REGISTRY = {"mydumper.data-source-dir", "mydumper.confine-to"} | {
     f"tidb.{key}" for key in ("host", "port", "user", "password")
 }
 MANY_SETTINGS = {
     "mode": "physical",
-    "check_only": "on",
     "separator": "Tab",
     "quote": "None",
     "header": "Data",
-    "null": "An empty field",
+    "null": '""',
     "toml": '[mydumper]\nfilter = ["shop.*"]\n[[routes]]\nschema-pattern = "a"\ntarget-schema = "b"',
 }
 
@@ -22,7 +21,9 @@ MANY_SETTINGS = {
 @pytest.fixture
 def submit(operator, connection, storage):
     usual = {"connection": connection.pk, "storage": storage.pk, "path": "shop", "mode": "logical"}
-    return lambda client=operator, **changes: client.post("/jobs/new/", usual | changes)
+    return lambda client=operator, button="start", **changes: client.post(
+        "/jobs/draft/", usual | {button: ""} | changes
+    )
 
 
 def stated():
@@ -32,12 +33,11 @@ def stated():
 
 
 def send_untouched(client, url, **changes):
-    form = client.get(url).context["form"]
-    return client.post(url, {field.name: field.value() for field in form if field.value()} | changes)
+    return client.post("/jobs/draft/", fields_of(client.get(url)) | {"start": ""} | changes)
 
 
-def test_an_untouched_form_states_no_setting(operator):
-    response = send_untouched(operator, "/jobs/new/")
+def test_an_untouched_form_states_no_setting_that_it_did_not_propose(operator, storage):
+    response = send_untouched(operator, f"/jobs/draft/?storage={storage.pk}&path=shop")
     assert response.url == f"/jobs/{ImportJob.objects.get().pk}/"
     assert stated() == {}
 
@@ -45,7 +45,6 @@ def test_an_untouched_form_states_no_setting(operator):
 def test_fields_and_toml_are_merged(submit):
     submit(**MANY_SETTINGS)
     assert stated() == {
-        "lightning.check-only": True,
         "mydumper.csv.separator": "\t",
         "mydumper.csv.delimiter": "",
         "mydumper.csv.header": False,
@@ -59,18 +58,13 @@ def test_fields_and_toml_are_merged(submit):
 @pytest.mark.parametrize(
     ("changes", "field", "words"),
     [
-        ({"connection": ""}, "connection", "required"),
-        ({"storage": ""}, "storage", "required"),
-        ({"path": "absent"}, "path", "no such folder"),
-        ({"path": "../elsewhere"}, "path", "leads out of the storage"),
+        ({"connection": ""}, "connection", "Choose a connection"),
+        ({"routes": "a.b"}, "routes", "no route"),
+        ({"max_error": "some"}, "max_error", ""),
         ({"target_table": "orders"}, "target_table", "Name the database too"),
         ({"toml": "separator: ,"}, "toml", "not valid TOML"),
         ({"toml": "mydumper = 3"}, "toml", "must be a table"),
-        ({"toml": "mydumper.csv.seperator = ';'"}, "toml", "Did you mean mydumper.csv.separator"),
-        ({"toml": "tidb.host = '127.0.0.1'"}, "toml", "cannot set tidb.host"),
-        ({"toml": "tikv-importer.backend = 'local'"}, "mode", "other mode"),
-        ({"toml": "mydumper.csv.separator = ';'", "separator": "Tab"}, "separator", "only once"),
-        ({"toml": "mydumper.data-source-dir = 'other'"}, "path", "only once"),
+        ({"toml": "mydumper.csv.seperator = ';'"}, "toml", "Did you mean “Separator”"),
     ],
 )
 def test_an_error_stands_beside_its_field(submit, changes, field, words):
@@ -80,6 +74,43 @@ def test_an_error_stands_beside_its_field(submit, changes, field, words):
     assert not ImportJob.objects.exists()
 
 
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"storage": ""}, "Choose a storage"),
+        ({"path": "absent"}, "no such folder"),
+        ({"path": "../elsewhere"}, "leads out of the storage"),
+        ({"shown": "{"}, "page is damaged"),
+        ({"toml": "tidb.host = 'elsewhere'"}, "the source decide them: tidb.host"),
+        ({"toml": "mydumper.data-source-dir = '/'"}, "decide them: mydumper.data-source-dir"),
+        ({"toml": "tikv-importer.backend = 'local'"}, "fields said about tikv-importer.backend"),
+        ({"toml": "mydumper.csv.separator = ';'", "separator": "Tab"}, "said about mydumper.csv.separator"),
+    ],
+)
+def test_nothing_starts_other_than_as_it_was_shown(submit, changes, words):
+    assert words in text_of(submit(**changes))
+    assert not ImportJob.objects.exists()
+
+
+def test_downloaded_settings_paste_back_in(submit, operator):
+    submit(**MANY_SETTINGS, strategy="Keep the later row", threshold="unlimited", max_error="1,000")
+    original = ImportJob.objects.get()
+    of_the_job = operator.get(f"/jobs/{original.pk}/settings/").text
+    clone = fields_of(operator.get(f"/jobs/{original.pk}/clone/"))
+    of_the_form = operator.post("/jobs/draft/", clone | {"download": ""}).text
+    for toml in of_the_job, of_the_form:
+        operator.post("/jobs/draft/", fields_of(submit(button="preview", toml=toml)) | {"start": ""})
+    assert [job.masked_settings for job in ImportJob.objects.all()] == [original.masked_settings] * 3
+
+
+def test_a_passed_check_leads_to_the_same_import(submit, operator):
+    submit(button="check", separator="Pipe")
+    check = ImportJob.objects.get()
+    operator.post(f"/jobs/{check.pk}/start/")
+    assert check.check_only
+    assert stated() == {"mydumper.csv.separator": "|"}
+
+
 def test_an_administrator_may_name_a_folder_on_the_server(submit, admin, tmp_path):
     submit(admin, storage="", path=str(tmp_path))
     assert ImportJob.objects.get().source == str(tmp_path)
@@ -87,7 +118,7 @@ def test_an_administrator_may_name_a_folder_on_the_server(submit, admin, tmp_pat
 
 def test_what_was_not_granted_cannot_be_chosen(submit, stranger):
     submit(stranger)
-    submit(stranger, save="", name="mine")
+    submit(stranger, "save", name="mine")
     assert not ImportJob.objects.exists()
     assert not ImportConfig.objects.exists()
 
@@ -106,13 +137,14 @@ def test_a_value_that_no_field_offers_is_cloned_into_the_toml(submit, operator):
 
 
 def test_a_config_is_saved_edited_used_and_deleted(submit, operator):
-    assert errors_of(submit(save="")) == {"name": "Give the config a name."}
-    submit(save="", name="nightly", separator="Pipe")
-    assert "exists already" in errors_of(submit(save="", name="nightly"))["name"]
+    assert errors_of(submit(button="save")) == {"name": "Give the config a name."}
+    submit(button="save", name="nightly", separator="Pipe")
+    assert "exists already" in errors_of(submit(button="save", name="nightly"))["name"]
     assert not ImportJob.objects.exists()
 
     url = f"/configs/{ImportConfig.objects.get().pk}/"
-    send_untouched(operator, url, header="Data")
+    operator.post(url, fields_of(operator.get(url)) | {"header": "Data", "schedule": "30 2 * * *"})
+    assert ImportConfig.objects.get().next_run_at
     send_untouched(operator, f"{url}use/")
     assert stated() == {"mydumper.csv.separator": "|", "mydumper.csv.header": False}
 
