@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pymysql
@@ -55,7 +56,8 @@ def measure(case, mode, scale, runs):
     backend = {"tikv-importer": {"backend": mode}, "mydumper": {"csv": {"header": False}}}
     with tempfile.TemporaryDirectory() as name, sink(*["--logical"] * (mode == "logical")) as (target, _):
         home, costs = Path(name), []
-        write_source(home / "source", scale, change)
+        with ProcessPoolExecutor(1) as pool:  # Our own peak memory would count as that of the command.
+            pool.submit(write_source, home / "source", scale, change).result()
         for _ in range(runs):
             with pymysql.connect(**{key: target[key] for key in LOGIN}) as connection:
                 connection.query("DROP DATABASE IF EXISTS bench")

@@ -19,7 +19,7 @@ from importer.target.table import Column, Table
 from importer.values.rows import Rows
 
 # A row's cells by column: bytes as text in which stray ones survive, None for NULL, or False for DEFAULT.
-Cells = Sequence[str | bool | None]
+Cells = list[str | bool | None]
 
 _STRAY_BYTES = "surrogateescape"
 _UNSTORABLE = re.compile("[\0\udc80-\udcff]")
@@ -56,7 +56,7 @@ class SightingWriter:
         self._index: list[Words] = []
 
     def add(self, origins: Sequence[int] | Words, sightings: Sequence[Sighting]) -> None:
-        stored = [marshal.dumps(tuple(sighting)) for sighting in sightings]
+        stored = [marshal.dumps((*sighting,)) for sighting in sightings]
         sizes = np.array(list(map(len, stored)), np.int64)
         self._index.append(np.column_stack([origins, self._size + sizes.cumsum() - sizes, sizes]))
         self._size = append_to(self._path, [b"".join(stored)], syncs=False)

@@ -24,11 +24,11 @@ MAX_SEARCH_S = 120  # For the other row, once a logical import has failed.
 
 
 def explain_duplicate(
-    work: TableWork, table: Table, key: UniqueKey, origins: Sequence[int], held: Cells = ()
+    work: TableWork, table: Table, key: UniqueKey, origins: Sequence[int], held: Cells | None = None
 ) -> DuplicateKeyError:
     """`origins` has two rows in order, or one that clashes with a row that the table `held`."""
     found: list[tuple[Place | None, Cells]] = [_find_row(work, table, origin) for origin in origins]
-    (first_at, first), (at, second) = [(None, held), *found][-2:]
+    (first_at, first), (at, second) = [(None, held or []), *found][-2:]
     entry, earlier = _show_key(key, second), _show_key(key, first)
     spelling = f", as {earlier}" if first and earlier != entry else ""
     if not work.context.settings.conflict.is_resolved:

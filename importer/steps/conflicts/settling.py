@@ -112,7 +112,7 @@ def _explain_first(work: TableWork, verdicts: Verdicts) -> DuplicateKeyError:
     held = next(iter(find_existing(work, first).values()), None)
     origins = sorted(origin for origin in (loser, winner) if origin >= 0)
     table = work.plan.table
-    return explain_duplicate(work, table, table.unique_keys[key], origins, held.cells if held else ())
+    return explain_duplicate(work, table, table.unique_keys[key], origins, held.cells if held else None)
 
 
 class StartChunks(LedgerStep[Record]):
