@@ -33,7 +33,7 @@ class SettingChoice(SettingField, forms.ChoiceField):
         self.choices = [("", unstated), *((text, text) for text in options)]
 
     def clean(self, value: object) -> object:
-        return self._options.get(str(super().clean(value)))
+        return self._options.get(str(super().clean(value) or ""))
 
     def shown_as(self, value: object) -> str | None:
         return next((text for text, option in self._options.items() if option == value), None)

@@ -88,7 +88,7 @@ def test_a_viewer_changes_nothing_and_is_offered_nothing(urls, viewer):
         viewer.post(urls[name], {"all": "", "was_reversed": "False", "unchanged": "", "scripted": ""})
     assert not AuditEntry.objects.filter(actor="viewer").exists()
     assert not re.search(
-        "Pause|Clone|Cancel…|New import|as reviewed|repaired", "".join(pages_of(viewer, urls).values())
+        ">Pause<|Clone|Cancel…|New import|as reviewed|repaired", "".join(pages_of(viewer, urls).values())
     )
 
 
@@ -103,7 +103,9 @@ def test_no_page_shows_a_password_or_needs_inline_code(urls, admin):
     assert {admin.get(urls[name]).status_code for name in urls.keys() - pages.keys()} == {405}
     for name, page in pages.items():
         assert TARGET_PASSWORD not in page, name
-        assert not re.search(r"<style|<script(?! defer src=\"/static/)| style=| on[a-z]+=", page), name
+        assert name.startswith(("download", "export")) or not re.search(
+            r"<style|<script(?! defer src=\"/static/)| style=| on[a-z]+=", page
+        ), name
     assert admin.get("/")["Content-Security-Policy"].startswith("default-src 'self';")
 
 

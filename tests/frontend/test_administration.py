@@ -22,7 +22,10 @@ def press_test(client, url, fields):
 
 
 def test_the_first_connection_leads_on_to_the_first_import(admin, closed_port):
-    assert admin.post("/connections/new/", STAGING | {"port": closed_port, "password": " pw "}).url == "/jobs/new/"
+    assert (
+        admin.post("/connections/new/", STAGING | {"port": closed_port, "password": " pw "}).url
+        == "/jobs/new/"
+    )
     assert stored_password() == " pw "
 
 
@@ -44,7 +47,7 @@ def test_the_test_button_works_without_javascript(admin):
 
 
 def test_a_stored_password_is_kept_until_removed_and_goes_to_no_new_address(admin, connection):
-    url, moved = f"/connections/{connection.pk}/", STAGING | {"port": 4001}
+    url, moved = f"/connections/{connection.pk}/", STAGING | {"port": connection.port, "host": "localhost"}
     assert "Enter the password again" in errors_of(admin.post(url, moved))["password"]
     assert press_test(admin, url, moved).startswith("Not tested.")
     admin.post(url, STAGING | {"name": "renamed", "port": connection.port})

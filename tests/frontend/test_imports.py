@@ -6,7 +6,7 @@ from lightning_web.jobs.models import ImportConfig, ImportJob
 from tests.frontend.support import errors_of, fields_of, text_of
 
 FROM_THE_REGISTRY = {"mydumper.data-source-dir", "mydumper.confine-to"} | {
-    f"tidb.{key}" for key in ("host", "port", "user", "password")
+    f"tidb.{key}" for key in ("host", "port", "status-port", "user", "password")
 }
 MANY_SETTINGS = {
     "mode": "physical",

@@ -97,6 +97,7 @@ def test_a_page_takes_as_many_queries_for_many_records_as_for_one(admin, job, ur
     counts = []
     for count in 1, 60:
         job.tables.all().delete()
+        job.checkpoints.all().delete()
         for _ in range(min(count, 5)):
             add_losses(job, count)
         AuditEntry.objects.bulk_create(AuditEntry(object_kind="job", object_id=n) for n in range(count))
