@@ -3,7 +3,7 @@
 The checksum shows that the cluster holds the bytes we made. Only a lookup shows that TiDB makes the same.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
@@ -79,7 +79,7 @@ def _choose_lookups(session: Session, name: TableName, info: TableInfo) -> list[
     if not (keys := _keys_to_try(info, columns)):
         return []
     wanted = sorted({position for positions in keys.values() for position in positions})
-    terms = ", ".join(_term(columns[position]) for position in wanted)
+    terms = _select_list(_term(columns[position]) for position in wanted)
     rows = [
         {position: _match(columns[position], answer) for position, answer in zip(wanted, row, strict=True)}
         for row in session.query(f"SELECT {terms} FROM {name.sql} USE INDEX() LIMIT {SAMPLED_ROWS}")
@@ -95,6 +95,11 @@ def _choose_lookups(session: Session, name: TableName, info: TableInfo) -> list[
         best = sorted(candidates, key=lambda each: (str(each.arguments).isascii(), -len(each.arguments)))
         lookups += best[: ROWS_PER_KEY - 1] + best[ROWS_PER_KEY - 1 :][-1:]
     return lookups
+
+
+def _select_list(terms: Iterable[str]) -> str:
+    """TiDB would name each after its text, cut at 256 bytes, and half a character cannot be decoded."""
+    return ", ".join(f"{term} AS answer" for term in terms)
 
 
 def _term(column: Column) -> str:
@@ -133,7 +138,7 @@ def _find_broken_key(session: Session, name: TableName, lookups: Sequence[Lookup
         for each in lookups
     )
     arguments = (argument for each in lookups for argument in each.arguments)
-    [found] = session.query(f"SELECT {', '.join(terms)}", *arguments)
+    [found] = session.query(f"SELECT {_select_list(terms)}", *arguments)
     missed = (each for each, is_found in zip(lookups, found, strict=True) if not is_found)
     return next((each.key for each in missed if _is_found_by_scan(session, name, each)), None)
 

@@ -226,3 +226,9 @@ def test_a_skipped_check_is_left_out_of_the_list(simulator, source):
     names = {finding.name for finding in report.checks if finding.passed}
     assert {"empty-tables", "versions", "local-space"} <= names
     assert "schema" not in names
+
+
+def test_keys_of_long_text_beyond_ascii_can_be_looked_up(simulator, tmp_path):
+    rows = [(n, n, "x" * n + "語" * 100) for n in range(1, 4)]
+    outcome = import_physically(simulator, write_table(tmp_path / "source", rows))
+    assert outcome.receipts["shop", "t"].rows_imported == 3

@@ -89,6 +89,14 @@ class Backend:
         return not self.status & NO_BACKSLASH_ESCAPES
 
 
+def renamed(column, name):
+    """A column's definition under another name."""
+    start = end = 0
+    for _ in range(5):  # Its catalog, database and two names of its table come first.
+        start, end = end, sum(_read_length(column, end))
+    return column[:start] + struct.pack("<BH", 0xFC, len(name)) + name + column[end:]
+
+
 def _cells(packet):
     at = 0
     while at < len(packet):

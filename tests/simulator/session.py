@@ -6,11 +6,13 @@ import re
 
 from . import admin, definitions, dialect, render
 from .ddl import find_index
+from .front import renamed
 from .recordings import replies, sort_key
 from .tokens import SqlError, Tokens, literal, quote, scan
 
 DUPLICATE = 1062
 INSERT_HEAD_TOKENS = 2100  # Enough for the names of the widest table.
+MAX_NAME_BYTES = 256
 WEIGHT = re.compile(
     r"HEX\(WEIGHT_STRING\(CONVERT\(_utf8mb4 x'([0-9a-f]*)' USING (\w+)\) COLLATE `?(\w+)`?\)\)", re.IGNORECASE
 )
@@ -68,7 +70,7 @@ class Session:
                 self.mirror.refresh(table)
         if "cluster_info" in names:
             admin.require(self, "PROCESS")
-        return self.forward(self.without_hints(tokens))
+        return _with_long_names_cut(self.forward(self.without_hints(tokens)), Tokens(tokens.all))
 
     def without_hints(self, tokens):
         """MariaDB's indexes know nothing of ingested ones. So a forced index hides the rows that it lacks."""
@@ -181,6 +183,16 @@ class Session:
     def tidb_version(self, _):
         recorded = next(entry for entry in replies("tidb_sql") if entry["sql"] == "SELECT tidb_version()")
         return dialect.select_rows(recorded["columns"], recorded["rows"])
+
+
+def _with_long_names_cut(reply, tokens):
+    """TiDB names a column after its expression, and cuts that name even inside a character."""
+    if tokens.accept("SELECT") and not str(tokens).isascii():
+        for position, term in enumerate(tokens.split("FROM")[0].split(), 1):
+            name = str(term).encode(errors="surrogateescape")
+            if len(name) > MAX_NAME_BYTES and "AS" not in [token.key for token in term.all[-2:]]:
+                reply[position] = renamed(reply[position], name[:MAX_NAME_BYTES])
+    return reply
 
 
 def _weight(match):
