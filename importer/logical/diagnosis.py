@@ -81,7 +81,7 @@ def read_warnings(session: Session, table: Table) -> Iterator[Adjustment]:
     total = session.warning_count
     counts: Counter[tuple[str, int]] = Counter()
     examples: dict[tuple[str, int], dict[str, None]] = {}
-    for _, code, message in session.query("SHOW WARNINGS"):
+    for code, message in session.warnings():
         position = _named_column(message, table)
         key = "" if position is None else table.columns[position].name, code
         counts[key] += 1

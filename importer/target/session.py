@@ -116,6 +116,15 @@ class Session:
         """Of the last statement."""
         return self._connection.warning_count
 
+    def warnings(self) -> list[tuple[int, str]]:
+        """The code and the message of each. TiDB quotes a value's bytes as they are, UTF-8 or not."""
+        self._connection.use_unicode = False
+        try:
+            rows = self.query("SHOW WARNINGS")
+        finally:
+            self._connection.use_unicode = True
+        return [(code, message.decode(errors="replace")) for _, code, message in rows]
+
     @cached_property
     def server(self) -> Server:
         [(text, comment, packet_bytes)] = self.query(

@@ -24,6 +24,14 @@ def test_a_refused_statement_carries_the_servers_code(session):
     assert refusal.value.code == 1064
 
 
+def test_a_warning_that_is_not_utf8_can_be_read(mariadb):
+    with connect(settings_for(mariadb)) as session:
+        session.execute("SET character_set_results = latin1")
+        session.execute("DO CAST('café' AS SIGNED)")
+        assert session.warnings() == [(1292, "Truncated incorrect INTEGER value: 'caf\ufffd'")]
+        assert session.query("SELECT 'text'") == [("text",)]
+
+
 def test_the_server_is_recognised(mariadb):
     with connect(settings_for(mariadb)) as session:
         assert (session.server.is_mariadb, session.server.is_tidb) == (True, False)
