@@ -37,6 +37,8 @@ class ReplanJob(PlanJob):
                 plan = self.repeats[number].model_copy(update={"parts": parts})
                 repeats += [KeptPlan(table=number, plan=plan), *first_steps(plan, number)]
             inventory.parts[self.names[number]] = []  # So that no precheck takes its rows for strangers.
+        present = {self.names[number] for number in kept}
+        inventory.definitions = [each for each in inventory.definitions if each.name not in present]
         self._forget_markers(context, plans)
         context.add(*(step for step in self.lay_out(context, inventory) if step.table not in kept), *repeats)
         return JobPlan(tables=tuple(inventory.parts), files=inventory.files)

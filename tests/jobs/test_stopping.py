@@ -214,3 +214,15 @@ def test_a_servers_worker_leaves_a_commands_job_alone(world):
     Timer(world.worker).tick()
     assert world.drain(job).state == "queued"
     assert world.ran == []
+
+
+def test_a_pause_reaches_the_steps_whose_turn_to_renew_has_not_come(world, monkeypatch):
+    def pause(context, _):
+        lifecycle.pause(context.job.pk, "Paused.")
+        world.worker.beat()
+        context.check()
+        world.ran.append("went on")
+
+    monkeypatch.setattr("lightning_web.jobs.scheduler.worker.RENEWALS_PER_BEAT", 0)
+    world.actions["plan"] = pause
+    assert (world.run().state, world.ran) == ("paused", ["plan"])

@@ -100,3 +100,14 @@ def hold_up(simulator, call, pattern=""):
     arrived, go = threading.Event(), threading.Event()
     once_before(simulator, call, lambda: arrived.set() or go.wait(120), pattern)
     return arrived, go
+
+
+@contextmanager
+def blocking_inserts(workload):
+    """Lock the table `keyless` in MariaDB. Yields a function that says whether an INSERT waits for it."""
+    server, database = workload.server, workload.database
+    server.query(f"CREATE DATABASE {database}; CREATE TABLE {database}.keyless (n INT, word VARCHAR(40))")
+    waiting = f"SELECT 1 FROM information_schema.processlist WHERE info LIKE 'INSERT%{database}%keyless%'"
+    with server.connect() as blocker:
+        blocker.query(f"LOCK TABLES {database}.keyless READ")
+        yield lambda: server.query(waiting)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import contextmanager
 
 import pytest
 from django.db import transaction
@@ -11,7 +12,16 @@ from dev.mariadb import throwaway_mariadb
 from dev.soak import Soak
 from lightning_web.jobs import services
 from lightning_web.jobs.models import ImportJob, Worker
-from tests.recovery.support import ended, fresh, hold_up, once_before, report, spoil, steps_of
+from tests.recovery.support import (
+    blocking_inserts,
+    ended,
+    fresh,
+    hold_up,
+    once_before,
+    report,
+    spoil,
+    steps_of,
+)
 
 
 def run_command(fleet, workload):
@@ -73,23 +83,31 @@ def test_a_connection_lost_outside_a_transaction_only_delays_the_job(site, simul
     assert struck.is_set()
 
 
-@pytest.mark.parametrize(("mode", "moment"), [("logical", ("sql", "^BEGIN")), ("physical", ("ingest",))])
-def test_a_stopped_worker_that_wakes_after_its_successor_changes_nothing(
-    fleet, simulator, make_workload, mode, moment
-):
-    workload = make_workload(simulator, mode)
+@contextmanager
+def stuck_writing(workload):
+    """Yields a function that says whether a step is in the middle of a write, where the block holds it."""
+    if workload.document["tikv-importer"]["backend"] == "physical":
+        arrived, go = hold_up(workload.server, "ingest")
+        yield arrived.is_set
+        go.set()
+    else:
+        workload.document["tidb"]["session-vars"] = {"idle_transaction_timeout": "2"}  # Not a whole minute.
+        with blocking_inserts(workload) as is_waiting:
+            yield is_waiting
+
+
+def test_a_stopped_worker_that_wakes_after_its_successor_changes_nothing(fleet, workload):
     sleeper = fleet.start_worker(threads=1)
-    arrived, go = hold_up(simulator, *moment)
-    job = workload.submit()
-    assert arrived.wait(120)
-    with transaction.atomic():  # SQLite cannot take its lock back from a stopped process.
-        os.kill(sleeper.pid, signal.SIGSTOP)
-    go.set()
+    with stuck_writing(workload) as is_stuck:
+        job = workload.submit()
+        wait_until(is_stuck)
+        with transaction.atomic():  # SQLite cannot take its lock back from a stopped process.
+            os.kill(sleeper.pid, signal.SIGSTOP)
     fleet.start_worker()
-    wait_until(lambda: fresh(job).tables_done >= 3 and "stalled" in report(job))
     wait_until(job.tables.filter(table="keyless", settled_at__isnull=False).exists)
     os.kill(sleeper.pid, signal.SIGCONT)
     assert ended(job).state == "succeeded", job.summary
+    assert "A worker died or stalled" in report(job)
     sleeper.terminate()
     sleeper.join()
     workload.check()

@@ -10,7 +10,7 @@ from importer.errors import SettingsError
 from lightning_web.jobs import lifecycle, services
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.scheduler.timer import Timer
-from tests.recovery.support import fresh, once_before, report, spoil
+from tests.recovery.support import blocking_inserts, fresh, once_before, report, spoil
 
 logical = pytest.mark.parametrize("mode", ["logical"])
 physical = pytest.mark.parametrize("mode", ["physical"])
@@ -23,17 +23,11 @@ def bookkeeping(workload, job):
 
 
 @logical
-def test_a_pause_frees_a_step_that_waits_in_a_statement(site, workload, mariadb, admin):
-    table = f"{workload.database}.keyless"
-    mariadb.query(f"CREATE DATABASE {workload.database}; CREATE TABLE {table} (n INT, word VARCHAR(40))")
-    waiting = (
-        f"SELECT 1 FROM information_schema.processlist WHERE info LIKE 'INSERT%{workload.database}%keyless%'"
-    )
+def test_a_pause_frees_a_step_that_waits_in_a_statement(site, workload, admin):
     job = workload.submit()
-    with mariadb.connect() as blocker:
-        blocker.query(f"LOCK TABLES {table} READ")
+    with blocking_inserts(workload) as is_waiting:
         with site.running(job) as beat_until:
-            beat_until(lambda: mariadb.query(waiting))
+            beat_until(is_waiting)
             services.pause_job(job, by=admin)
         assert (fresh(job).state, job.has_running_steps()) == ("paused", False)
     assert site.resume(job).state == "succeeded"

@@ -47,7 +47,7 @@ class Attempt:
         self.must_stop = False
         self._call = worker.call
         self._thread = threading.get_ident()
-        self._renewed_at_s = time.monotonic()
+        self.renewed_at_s = time.monotonic()
         self._beats_since_stop = 0
         self._is_ingesting = False
         self._rate_sharers = 1
@@ -105,7 +105,7 @@ class Attempt:
         self.check()
 
     def check(self, *, fresh: bool = False) -> None:
-        has_missed_heartbeats = time.monotonic() - self._renewed_at_s > LEASE.total_seconds() / 2
+        has_missed_heartbeats = time.monotonic() - self.renewed_at_s > LEASE.total_seconds() / 2
         if self.lease and (fresh or has_missed_heartbeats):
             with open_ledger(self.job.pk, self._call) as ledger:
                 self.renew(ledger)
@@ -168,18 +168,28 @@ class Attempt:
     def renew(self, ledger: Ledger) -> bool:
         """Extend the lease, save the progress, and learn whether to stop. False if the step is lost."""
         is_held = self.lease is not None and ledger.renew(self.lease)
-        self._renewed_at_s = time.monotonic()
-        if not is_held or ledger.state != JobState.RUNNING:
+        self.renewed_at_s = time.monotonic()
+        if not is_held:
             self.must_stop = True
-        if ledger.settings_revision != self.job.settings_revision:
-            self.job.refresh_from_db(fields=["encrypted_settings", "settings_revision"])
-            self.job.settings = build_settings(self.job.document())
+        self.follow(ledger)
         if self._is_ingesting and self.job.settings.tikv_importer.store_write_bwlimit:
             ingesting = self.job.checkpoints.filter(
                 state=StepState.RUNNING, phase__in=[Phase.INGEST, Phase.LOAD]
             )
             self._rate_sharers = max(1, ingesting.values("worker").distinct().count())
         return is_held
+
+    def follow(self, ledger: Ledger) -> None:
+        """Learn of a pause, or of changed limits."""
+        if ledger.state != JobState.RUNNING:
+            self.must_stop = True
+        if ledger.settings_revision != self.job.settings_revision:
+            self.job.refresh_from_db(fields=["encrypted_settings", "settings_revision"])
+            self.job.settings = build_settings(self.job.document())
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() - self.renewed_at_s > LEASE.total_seconds() / 4
 
     def cut_off_if_deaf(self) -> None:
         """A step that has not heard that it must stop is most likely waiting for the target."""

@@ -29,6 +29,8 @@ from lightning_web.jobs.scheduler.results import ResultCache
 from lightning_web.logs import fields
 
 TURN_S = 0.5  # How long a thread stays with one job while others wait. It always finishes its step.
+# A beat holds the job's lock, for which all its workers queue, so a large worker's steps take turns.
+RENEWALS_PER_BEAT = 4
 
 logger = logging.getLogger(__name__)
 
@@ -96,8 +98,11 @@ class Worker:
             by_job[attempt.job.pk].append(attempt)
         for job_id, attempts in by_job.items():
             with open_ledger(job_id, self.call) as ledger:
-                for attempt in attempts:
-                    attempt.renew(ledger)
+                for turn, attempt in enumerate(sorted(attempts, key=lambda attempt: attempt.renewed_at_s)):
+                    if turn < RENEWALS_PER_BEAT or attempt.is_due:
+                        attempt.renew(ledger)
+                    else:
+                        attempt.follow(ledger)
                 ImportJob.objects.filter(pk=job_id).update(heartbeat_at=timezone.now())
 
     def stop(self) -> None:
