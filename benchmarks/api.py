@@ -127,19 +127,13 @@ def main() -> None:
     ):
         bench = Bench(client, target, Path(folder))
         first_s, *later_s = (bench.run_job(bench.write_source(f"small{number}")) for number in range(6))
-        print(
-            f"A job of {ROWS:,} rows: the first {first_s:.2f} s, then a median of {statistics.median(later_s):.2f} s"
-        )
+        print(f"A job of {ROWS:,} rows: {first_s:.2f} s at first, then {statistics.median(later_s):.2f} s")
         percentiles_s = statistics.quantiles(bench.read_status(options.rate, options.seconds), n=100)
         median_ms, p99_ms = 1000 * percentiles_s[49], 1000 * percentiles_s[98]
-        print(
-            f"{options.rate} status reads a second: median {median_ms:.1f} ms, 99th percentile {p99_ms:.1f} ms"
-        )
+        print(f"{options.rate} reads a second: median {median_ms:.1f} ms, 99th percentile {p99_ms:.1f} ms")
         tables = [bench.write_source(f"many{number}") for number in range(options.jobs)]
         with ThreadPoolExecutor(options.jobs) as pool:
-            print(
-                f"{options.jobs} jobs at once: all succeeded within {max(pool.map(bench.run_job, tables)):.1f} s"
-            )
+            print(f"{options.jobs} jobs at once: all done in {max(pool.map(bench.run_job, tables)):.1f} s")
 
 
 if __name__ == "__main__":

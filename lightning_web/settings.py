@@ -93,6 +93,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_PAGINATION_CLASS": "lightning_web.api.paging.Paging",
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_METADATA_CLASS": None,  # The OpenAPI document says what OPTIONS would.
     "DEFAULT_SCHEMA_CLASS": "lightning_web.api.schema.Schema",
     "EXCEPTION_HANDLER": "lightning_web.api.errors.handle_exception",
 }

@@ -73,7 +73,7 @@ class RowSampler:
         spans, kinds = rows.spans.copy(), rows.kinds.copy()  # Casting respells them.
         given = [position for position, column in enumerate(table.columns) if not column.generated]
         bad = {(cell.row, cell.column): cell for cell in self._caster.cast_what_fits(rows, rules, given)}
-        bad_rows = sorted({row for row, _ in bad})
+        bad_rows = sorted({row for row, _ in bad} | batch.misfits.keys())
         first = range(min(batch.count, ROWS_SHOWN - self.count))
         for row in sorted({*first, *bad_rows[: max(0, ROWS_SHOWN - self.bad_count)]}):
             cells = [
@@ -85,6 +85,8 @@ class RowSampler:
         self.bad_count += len(bad_rows)
 
     def _cell(self, row: int, column: int, span: int, kind: int, bad: BadCell | None) -> Cell:
+        if misfit := self._rows.batch.misfits.get(row):
+            return Cell("bad", problem=misfit.problem, fix=misfit.fix)
         if kind == DEFAULT:
             return Cell("default")
         text = "" if kind == NULL else _shown(self._rows.batch.arena.read(span))

@@ -111,8 +111,8 @@ def _plan_the_rest(settings: Settings, survey: Survey, preferred: int) -> Source
 def _fates(survey: Survey) -> Iterator[PlacedFile]:
     plan = survey.plan
     data = {file.path: str(name) for name, _, files in plan.tables for file in files}
-    defined = (*plan.databases, *plan.tables, *plan.views)
-    schemas = {each.schema.path: str(each.name) for each in defined if each.schema}
+    defined = [*plan.databases, *plan.views, *((table.name, table.schema) for table in plan.tables)]
+    schemas = {schema.path: str(name) for name, schema in defined if schema}
     dumps, skipped = {file.path for file in plan.dumps}, dict(plan.skipped)
     for path, size, _ in (found.entry for found in survey.files):
         if problem := survey.unplaced.get(path):

@@ -76,7 +76,7 @@ def handle_exception(error: Exception, context: object) -> Response:
         refusal = ImporterError(str(error.detail), fix=_FIXES.get(error.status_code, ""))
         headers = {"WWW-Authenticate": "Bearer"} if error.status_code == 401 else {}
         if isinstance(error, exceptions.Throttled):
-            headers["Retry-After"] = str(error.wait or 1)
+            headers["Retry-After"] = str(getattr(error, "wait", None) or 1)
         return Response(_body(error.default_code, refusal), error.status_code, headers=headers)
     logger.error("internal error", exc_info=error)
     return Response(

@@ -64,9 +64,9 @@ class SettingsField(serializers.Field[Document | str, Any, Document | str, Any])
 class Text(serializers.CharField):
     """Optional, and taken as it is."""
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, max_length: int = 4096, **options: Any) -> None:
         super().__init__(
-            required=False, allow_blank=True, trim_whitespace=False, **{"max_length": 4096} | options
+            required=False, allow_blank=True, trim_whitespace=False, max_length=max_length, **options
         )
 
 

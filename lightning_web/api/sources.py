@@ -32,10 +32,6 @@ class FileSerializer(serializers.Serializer[Any]):
     size = serializers.IntegerField()
 
 
-class FileQuery(serializers.Serializer[Any]):
-    name = serializers.CharField(trim_whitespace=False, help_text="It may hold folders, with slashes.")
-
-
 class UploadSerializer(serializers.ModelSerializer[Upload]):
     owner = serializers.CharField(allow_null=True)
     files = serializers.SerializerMethodField()
@@ -49,14 +45,17 @@ class UploadSerializer(serializers.ModelSerializer[Upload]):
         return [asdict(file) for file in uploads.list_files(upload)]
 
 
-class UploadViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, BaseViewSet):
-    """Folders of files that you have sent, for a job to name as its source."""
-
+class UploadView(BaseViewSet):
     queryset = Upload.objects.none()
-    serializer_class = UploadSerializer
 
     def get_queryset(self) -> QuerySet[Upload]:
         return access.uploads_for(self.user)
+
+
+class UploadViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, UploadView):
+    """Folders of files that you have sent, for a job to name as its source."""
+
+    serializer_class = UploadSerializer
 
     @extend_schema(request=None, responses={201: UploadSerializer})
     def create(self, request: Request) -> Response:
@@ -66,29 +65,23 @@ class UploadViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Des
     def perform_destroy(self, instance: Upload) -> None:
         uploads.delete_upload(instance, by=self.user)
 
-    @extend_schema(
-        request={"application/octet-stream": OpenApiTypes.BINARY},
-        responses={201: FileSerializer},
-        parameters=[FileQuery],
-    )
-    @action(detail=True, methods=["put"])
-    def files(self, request: Request, pk: str) -> Response:
+
+class FileViewSet(UploadView):
+    """A file's name may hold folders. It ends the address, as `curl -T` expects."""
+
+    @extend_schema(request={"application/octet-stream": OpenApiTypes.BINARY}, responses={201: FileSerializer})
+    def update(self, request: Request, pk: str, name: str) -> Response:
         """Add or replace a file. The request's body is its content."""
-        upload, name, size = (
-            self.get_object(),
-            self.query(FileQuery)["name"],
-            declared_bytes(request._request),
-        )
+        upload, size = self.get_object(), declared_bytes(request._request)
         if size is None:
             raise SettingsError("The request does not say how long the file is.", fix="Send Content-Length.")
         chunks = iter(partial(request._request.read, READ_BYTES), b"")
         return Response(asdict(uploads.store_file(upload, name, size, chunks, by=self.user)), 201)
 
-    @extend_schema(responses={204: None}, parameters=[FileQuery])
-    @files.mapping.delete
-    def delete_file(self, request: Request, pk: str) -> Response:
+    @extend_schema(responses={204: None})
+    def destroy(self, request: Request, pk: str, name: str) -> Response:
         """Remove a file."""
-        uploads.delete_file(self.get_object(), self.query(FileQuery)["name"], by=self.user)
+        uploads.delete_file(self.get_object(), name, by=self.user)
         return Response(status=204)
 
 

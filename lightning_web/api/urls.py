@@ -3,6 +3,7 @@ from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.routers import DefaultRouter
 
 from lightning_web.api import administration, jobs, losses, registry, sources
+from lightning_web.api.base import ID
 from lightning_web.api.docs import docs_page
 from lightning_web.api.errors import not_found
 
@@ -26,6 +27,11 @@ router.register("audit", administration.AuditViewSet, "audit")
 urlpatterns = [
     path("schema/", SpectacularJSONAPIView.as_view(), name="schema"),
     path("docs/", docs_page, name="docs"),
+    re_path(
+        rf"^uploads/(?P<pk>{ID})/files/(?P<name>.+)$",
+        sources.FileViewSet.as_view({"put": "update", "delete": "destroy"}),
+        name="upload-file",
+    ),
     *router.urls,
     re_path("", not_found),
 ]

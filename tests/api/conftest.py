@@ -1,4 +1,4 @@
-from urllib.parse import urlencode
+from urllib.parse import quote
 
 import pytest
 from django.contrib.auth.models import User
@@ -76,7 +76,7 @@ def upload(client, files):
 
 
 def put_file(client, number, name, content):
-    address = f"/api/v1/uploads/{number}/files/?{urlencode({'name': name})}"
+    address = f"/api/v1/uploads/{number}/files/{quote(name, safe='')}"
     return client.put(address, content, content_type="application/octet-stream")
 
 

@@ -55,7 +55,7 @@ def test_a_definition_creates_only_the_target_table(loader, sql_target, database
 
 
 @pytest.mark.parametrize(
-    "name", ["../x", "/x", "a//b", "a\\b", "a\nb", "\u202ecsv.x", "é" * 128, "a/" * 8 + "b"]
+    "name", ["../x", "/x", "a//b", "a\\b", "a\tb", "\u202ecsv.x", "é" * 128, "a/" * 8 + "b"]
 )
 def test_a_name_that_is_no_plain_path_is_refused(operator, name):
     number = upload(operator, {})
@@ -66,7 +66,7 @@ def test_files_can_be_replaced_and_removed(operator):
     number = upload(operator, {"a/b.csv": b"1", "c.csv": b"1"})
     put_file(operator, number, "a/b.csv", b"123")
     assert refusal(put_file(operator, number, "a", b"1"))[0] == 400
-    assert operator.delete(f"/api/v1/uploads/{number}/files/?name=c.csv").status_code == 204
+    assert operator.delete(f"/api/v1/uploads/{number}/files/c.csv").status_code == 204
     assert operator.get(f"/api/v1/uploads/{number}/").json()["files"] == [{"name": "a/b.csv", "size": 3}]
 
 

@@ -1,5 +1,8 @@
 import gzip
+import io
 
+import openpyxl
+import pyarrow.parquet
 import pytest
 
 from importer.config import build_settings
@@ -19,9 +22,9 @@ REPORT = (
 
 @pytest.fixture
 def look(tmp_path):
-    def look(content, name="shop.orders.csv", target=None, **stated):
+    def look(content, name="shop.orders.csv", target=None, sections=None, **stated):
         (tmp_path / name).write_bytes(content)
-        document = {"mydumper": {"data-source-dir": str(tmp_path), **stated}, **(target or {})}
+        document = {"mydumper": {"data-source-dir": str(tmp_path), **stated}, **(target or sections or {})}
         return preview_file(build_settings(document), has_target=bool(target))
 
     return look
@@ -141,3 +144,22 @@ def test_each_preset_reads_its_own_dialect(look, preset):
     separator, null = stated["csv"]["separator"], stated["csv"]["null"][0]
     header = f"a{separator}b\n" * stated["csv"]["header"]
     assert texts(look(f"{header}1{separator}{null}\n".encode(), **stated)) == [["1", None]]
+
+
+def test_a_sheet_and_a_parquet_file_are_shown_with_their_fields(look, tmp_path):
+    book, sheet, parquet = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
+    for row in ("id", "day"), (1, "31.07.2024"):
+        book.active.append(row)
+    book.save(sheet)
+    preview = look(sheet.getvalue(), "shop.orders.xlsx")
+    assert (proposed(preview), preview.columns[1].type) == ({"date-order": ("dmy", False)}, "DATE")
+    (tmp_path / "shop.orders.xlsx").unlink()
+    pyarrow.parquet.write_table(pyarrow.table({"id": [1, None]}), parquet)
+    preview = look(parquet.getvalue(), "shop.orders.parquet")
+    assert (texts(preview), preview.fields[0].column) == ([["1"], [None]], "id")
+
+
+def test_a_broken_row_is_reported_even_where_the_job_would_tolerate_it(look):
+    preview = look(b"a,b\n1,2\n3\n4,5\n", sections={"lightning": {"max-error": 5}})
+    assert [row.cells[0].state for row in preview.rows] == ["value", "bad", "value"]
+    assert "has 1 field" in preview.rows[1].cells[0].problem

@@ -1,4 +1,4 @@
-"""Every address in the URL configuration, with every method, as every kind of user.
+"""Every address in the URL configuration, as every kind of user.
 
 Each object has the id 1 and a name that says who may see it. So a new address needs no new case here.
 """
@@ -20,12 +20,11 @@ from lightning_web.jobs import lifecycle, models, roles, services, uploads, webh
 
 SECRET = "hush-hush"
 GRANTED, ADMINISTRATIVE = "forthegranted", "foradministrators"
-METHODS = ("get", "post", "put", "patch", "delete")
 PUBLIC = {"/health/", "/health/ready/", "/login/"}
 # Addresses that one pattern serves, and that cannot be told from it.
 BY_HAND = ["/tasks", "/tasks/1", "/progress/task", "/pause", "/resume", "/loglevel", "/metrics"]
 # Enough for most views to act on, if they would.
-BODIES = [{}, {"name": "x", "host": "127.0.0.1", "port": 1, "user": "x", "password": "long enough to pass"}]
+BODY = {"name": "x", "host": "127.0.0.1", "user": "x", "password": "long enough to pass"}
 
 OWN = {"Token", "Session", "AuditEntry"}
 ADMINISTERED = {"User", "Group", "Connection", "Storage", "Webhook", "Worker"}
@@ -83,6 +82,18 @@ def people(db, tmp_path, mariadb, database):
     return users
 
 
+def requests_to(address):
+    """Pages act only on POST, and DRF sends PUT through the same code as PATCH."""
+    usual = [("get", {}), ("post", {}), ("post", BODY)]
+    if address.startswith("/api/") or address in BY_HAND:
+        return [
+            *usual,
+            ("put" if "/files/" in address or address in BY_HAND else "patch", BODY),
+            ("delete", {}),
+        ]
+    return usual
+
+
 def stored():
     """Every row by its model's name. A grant counts as part of what is granted."""
     rows = {}
@@ -101,7 +112,7 @@ def walk(user, *, checks_csrf=False):
     cookies, before = client.cookies.output(header="", attrs=[]), stored()
     for address in dict.fromkeys(addresses()):
         kind = {"content_type": "application/json"} if address.startswith("/api/") else {}
-        for method, body in [("get", {}), *((method, body) for method in METHODS[1:] for body in BODIES)]:
+        for method, body in requests_to(address):
             reset_queries()
             client.cookies.load(cookies.replace("\r\n", ";"))
             with transaction.atomic(), CaptureQueriesContext(connection) as queries:
