@@ -26,6 +26,9 @@ _ROW_ERRORS = {
     *(3140, 3141, 3143, 3144, 3146, 3157, 3752, 3903, 3904, 3907, 8129),  # JSON, and indexes over it.
     *(1118, _ENTRY_TOO_LARGE, 8178, 8216),  # Sizes, and AUTO_RANDOM.
 }
+# TiDB has no code of its own for a bad vector, or for an object under a multi-valued index.
+_GENERAL_ERRORS = (ER.UNKNOWN_ERROR, ER.NOT_SUPPORTED_YET)
+_ROW_COMPLAINT = re.compile(r"\bvector\b|out of range for float32|CAST-ing JSON", re.IGNORECASE)
 _NAMED_COLUMN = re.compile(r"(?:[Cc]olumn|Field) (?:'([^']+)'|`.*`\.`(.+)` at row)")
 
 
@@ -51,6 +54,8 @@ class Refusal(NamedTuple):
 
 
 def may_be_a_rows_fault(error: SqlError) -> bool:
+    if error.code in _GENERAL_ERRORS:
+        return bool(_ROW_COMPLAINT.search(error.message))
     return error.code in _ROW_ERRORS
 
 
