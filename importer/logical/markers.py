@@ -88,6 +88,10 @@ class ChunkMarkers:
 def create_markers(session: Session, job_key: str, fallback_database: str) -> str:
     """Create the job's marker table unless it exists, and return the database that holds it."""
     if database := session.settings.lightning.meta_schema_name:
+        with ignoring(ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, *_DENIED):
+            # Every table of the job comes here, and TiDB's named locks are slow to pass on.
+            session.query(f"SELECT 1 FROM {Markers(job_key, database).table.sql} LIMIT 0")
+            return database
         with _bookkeeping_lock(session), ignoring(*_DENIED):
             session.execute(f"CREATE DATABASE IF NOT EXISTS {quote_name(database)}")
             _create_table(session, Markers(job_key, database))

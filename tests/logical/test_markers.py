@@ -27,6 +27,14 @@ def test_jobs_that_start_and_finish_together_keep_their_markers(sql_target, data
         assert list(pool.map(run, map(str, range(30)))) == [0] * 30
 
 
+def test_only_a_jobs_first_table_waits_for_the_bookkeeping_lock(sql_target, database):
+    settings = settings_for(sql_target, lightning={"meta-schema-name": database})
+    with connect(settings) as session, connect(settings) as other:
+        create_markers(session, "a", "unused")
+        assert other.query("SELECT GET_LOCK('lightning-web markers', 60)") == [(1,)]
+        assert create_markers(session, "a", "unused") == database
+
+
 def test_a_confined_user_keeps_markers_in_the_target_database(sql_target, database):
     with confined_user(sql_target, database) as login, connect(settings_for(sql_target, login)) as session:
         assert create_markers(session, "a", database) == database
