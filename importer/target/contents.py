@@ -16,8 +16,12 @@ def server_id(session: Session, name: TableName) -> int:
     """TiDB's id for a table, which TRUNCATE changes too. 0 on other servers, or if it is gone."""
     if not session.server.is_tidb:
         return 0
-    query = "SELECT TIDB_TABLE_ID FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"
-    return next((int(found) for (found,) in session.query(query, *name)), 0)
+    select = "SELECT TIDB_TABLE_ID FROM information_schema.TABLES WHERE"
+    exactly = f"{select} TABLE_SCHEMA = %s AND TABLE_NAME = %s"
+    # Older releases heed case here, though nowhere else. This form reads every table, so it comes second.
+    in_any_case = f"{select} LOWER(TABLE_SCHEMA) = LOWER(%s) AND LOWER(TABLE_NAME) = LOWER(%s)"
+    found = session.query(exactly, *name) or session.query(in_any_case, *name)
+    return int(found[0][0]) if found else 0
 
 
 def greatest_id(session: Session, table: Table, position: int, counter_bits: int) -> int:
