@@ -69,7 +69,7 @@ def _run(cleanup: ExitStack) -> None:
   Password   {password}
   API token  {token}
 
-Try New import, with the storage "samples" and the path "reviews".
+Try New import, and choose the folder "reviews".
 Press Ctrl-C to stop; that removes the database {database}.""")
     server.wait()
     raise DemoError(f"The server has stopped:\n{log.read_text()}")

@@ -12,18 +12,30 @@ from frontend.forms import editors
 from frontend.forms.editors import Shown
 from frontend.forms.settings import DEFINITION, NEVER_GUESSED, TARGET_TABLE
 from importer.errors import ImporterError
-from importer.preview.records import FilePreview, ModeAdvice, Problem, Proposal, SourcePreview
+from importer.preview.records import (
+    FilePreview,
+    ModeAdvice,
+    Problem,
+    Proposal,
+    Row,
+    SettingValue,
+    SourcePreview,
+)
 from lightning_web.jobs import previews
 from lightning_web.jobs.documents import Document, nest
 from lightning_web.jobs.drafts import Draft
 
 MAX_FILES_SHOWN = 200
 CREATE_MISSING = "mydumper.create-missing-tables"
+# The values of these settings under which no text changes.
+PLAIN_READINGS: dict[str, SettingValue] = {
+    "mydumper.data-character-set": "binary",
+    "mydumper.csv.null": ["\\N"],
+}
 
 
 class Tick(NamedTuple):
     rule: str
-    name: str
     target: str
     is_ticked: bool
 
@@ -43,8 +55,8 @@ class Outlook:
         if self.source:
             self._ask_target()
             self._look_at_file(self.source, file)
-        for part in filter(None, (self.source, self.file)):
-            self.problems += [problem for problem in part.problems if problem not in self.problems]
+            self.problems += self.source.problems + (self.file.problems if self.file else [])
+        self.problems = list(dict.fromkeys(self.problems))
 
     def _current(self) -> Draft:
         return replace(self._draft, settings=nest(self.stated))
@@ -66,13 +78,25 @@ class Outlook:
         if not data_files and (not is_nameless or source.dumps):
             return
         with self._noting_problems():
-            self.file = previews.preview_file(self._user, self._current(), path * (path in data_files))
+            self.file = self._read_plainly_if_possible(path if path in data_files else "")
             for proposal in self.file.proposals:
                 self._propose(proposal)
             if TARGET_TABLE in self.proposals:
                 self._look_at_source()
             if self.file.proposed_definition and self.advice and not self.stated.get(CREATE_MISSING):
                 self._propose_table(self.file)
+
+    def _read_plainly_if_possible(self, path: str) -> FilePreview:
+        """A sample alone takes a BLOB for another encoding, and '' among postcodes for NULL."""
+        file = previews.preview_file(self._user, self._current(), path)
+        for key, plain in PLAIN_READINGS.items():
+            if file.table_origin != "proposed" and any(each.key == key for each in file.proposals):
+                draft = replace(self._draft, settings=nest(self.stated | {key: plain}))
+                other = previews.preview_file(self._user, draft, path)
+                if other.bad_rows <= file.bad_rows and not other.problems:
+                    self._propose(Proposal(key, plain, "The rows fit their table as they are."))
+                    file = other
+        return file
 
     def _propose_table(self, file: FilePreview) -> None:
         reason = f"{file.table} does not exist, and the source does not define it."
@@ -83,6 +107,10 @@ class Outlook:
             self._propose(Proposal(CREATE_MISSING, True, reason, is_question=True))
 
     def _propose(self, proposal: Proposal) -> None:
+        is_plain = PLAIN_READINGS.get(proposal.key, proposal.value) == proposal.value
+        if not is_plain and self.table_count > 1:
+            reason = f"{proposal.reason} It applies to the other tables' files too."
+            proposal = replace(proposal, reason=reason, is_question=True)
         self.proposals[proposal.key] = proposal
         if not (proposal.is_question and proposal.key in NEVER_GUESSED):
             self.stated[proposal.key] = proposal.value
@@ -97,6 +125,12 @@ class Outlook:
     @property
     def questions(self) -> list[Proposal]:
         return [proposal for proposal in self.proposals.values() if proposal.is_question]
+
+    @property
+    def rows(self) -> list[Row]:
+        """The bad ones first, where they are seen."""
+        rows = self.file.rows if self.file else []
+        return sorted(rows, key=lambda row: all(cell.state != "bad" for cell in row.cells))
 
     @property
     def fates(self) -> dict[str, int]:
@@ -122,7 +156,7 @@ class Outlook:
         tables = [table for dump in self.source.dumps for table in dump.tables]
         has_filter = editors.FILTER in self.stated
         return [
-            Tick(editors.filter_rule(t.database, t.table), t.table, t.target, has_filter and bool(t.target))
+            Tick(editors.filter_rule(t.database, t.table), t.target, has_filter and bool(t.target))
             for t in tables * (len(tables) <= editors.MAX_TICKED_TABLES)
         ]
 

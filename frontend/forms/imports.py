@@ -86,6 +86,10 @@ class ImportForm(SourceForm, SettingsForm):
                 if proposal.is_question and proposal.key in NEVER_GUESSED:
                     field.help_text += f" The rows are shown as for “{field.shown_as(proposal.value)}”."
 
+    def editor_values(self) -> list[tuple[str, str]]:
+        """A form that comes back with errors has no preview, and must still carry its ticks and columns."""
+        return [(name, value) for name, value in self.data.items() if name.startswith(("table-", "column-"))]
+
     def clean(self) -> None:
         if self.errors:
             return

@@ -158,7 +158,7 @@ class UserForm(RegistryForm):
         help_text="A viewer sees the jobs of what is granted below, and an operator also runs them. "
         "An administrator sees everything, reads the server's folders and manages users.",
     )
-    connections, storages, webhooks = map(_held, (Connection, Storage, Webhook))
+    connections, storages, webhooks = _held(Connection), _held(Storage), _held(Webhook)
     field_order = ("username", "password", "role")
 
     class Meta:

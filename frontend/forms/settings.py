@@ -92,7 +92,7 @@ class SettingsForm(forms.Form):
     separator = SettingChoice(
         "mydumper.csv.separator",
         "Separator",
-        "Default: comma, or the header's",
+        "Default: as in the header",
         {"Comma": ",", "Semicolon": ";", "Tab": "\t", "Pipe": "|"},
     )
     quote = SettingChoice(
@@ -108,7 +108,7 @@ class SettingsForm(forms.Form):
     backslash = SettingChoice(
         "mydumper.csv.backslash-escape",
         "Backslashes",
-        "Default: escapes; stop if in doubt",
+        "Default: escapes",
         {"Escapes, as in MySQL": True, "Ordinary characters": False},
     )
     date_order = SettingChoice(

@@ -28,7 +28,6 @@ def change_password(request: PageRequest) -> HttpResponse:
     if form.is_valid():
         update_session_auth_hash(request, form.save())
         audit.record(request.user, "change", request.user, "password")
-        audit.record(request.user, "change", request.user, "password")
         messages.success(request, "Your password is changed, and your other sessions are signed out.")
         return redirect("jobs")
     return render(request, "account/password.html", {"form": form})

@@ -13,6 +13,7 @@ from frontend.forms.settings import DEFINITION
 from frontend.http import (
     PageRequest,
     attachment,
+    numbers_in,
     operators_only,
     page_of,
     posted,
@@ -21,6 +22,7 @@ from frontend.http import (
 )
 from frontend.outlook import MAX_FILES_SHOWN, Outlook, without_proposals
 from frontend.views.deleting import confirm_deletion
+from frontend.views.sources import MAX_OFFERED
 from importer.config import dump_toml
 from importer.errors import ImporterError
 from lightning_web.jobs import access, services
@@ -33,17 +35,27 @@ from lightning_web.jobs.models import Connection, ImportConfig, ImportJob
 @operators_only
 def draft_import(request: PageRequest) -> HttpResponse:
     if request.method != "POST":
-        source = SourceForm(request.user, request.GET)
-        if not source.is_valid():
-            messages.error(request, "That source is gone, or was not granted to you.")
-            return redirect("new-import")
-        return _preview(request, replace(source.draft(), connection=_usual_connection(request)), {})
+        return _first_preview(request)
     form = ImportForm(request.user, request.POST)
     if form.is_valid() and (response := _act(request, form)):
         return response
     if form.errors:
         return render(request, "imports/draft.html", {"form": form})
     return _preview_again(request, form)
+
+
+def _first_preview(request: PageRequest) -> HttpResponse:
+    """Of the source in the URL, under a saved config's settings if that names one too."""
+    asked = SourceForm(request.user, request.GET)
+    if not asked.is_valid():
+        messages.error(request, "That source is gone, or was not granted to you.")
+        return redirect("new-import")
+    source, configs = asked.draft(), access.configs_for(request.user)
+    config = configs.filter(pk__in=numbers_in(request.GET.getlist("config"))).first()
+    draft, stated = draft_like(config) if config else (Draft(), {})
+    draft = replace(draft, storage=source.storage, upload=source.upload, path=source.path)
+    draft = replace(draft, connection=draft.connection or _usual_connection(request))
+    return _preview(request, draft, stated, context={"like": config, "configs": configs[:MAX_OFFERED]})
 
 
 def _act(request: PageRequest, form: ImportForm) -> HttpResponse | None:

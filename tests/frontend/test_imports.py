@@ -1,4 +1,5 @@
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from importer.config import parse_toml
 from lightning_web.jobs.documents import flatten
@@ -151,3 +152,11 @@ def test_a_config_is_saved_edited_used_and_deleted(submit, operator):
     assert "Delete the config “nightly”?" in text_of(operator.get(f"{url}delete/"))
     operator.post(f"{url}delete/")
     assert not ImportConfig.objects.exists()
+
+
+def test_a_configs_settings_serve_a_new_upload(submit, operator):
+    submit(button="save", name="monthly", separator="Pipe")
+    url = operator.post("/uploads/", {"files": SimpleUploadedFile("a.b.csv", b"id|n\n1|2\n")}).url
+    send_untouched(operator, f"{url}&config={ImportConfig.objects.get().pk}")
+    assert ImportJob.objects.get().upload
+    assert stated()["mydumper.csv.separator"] == "|"

@@ -114,3 +114,20 @@ def test_a_key_in_a_message_leads_to_its_field(message, links):
     shown = with_fields(message, "/form")
     assert re.findall(r'href="([^"]+)"', shown) == links
     assert "<b>" not in shown
+
+
+def test_no_proposal_bends_rows_that_fit_their_table(operator, storage, preview, send, tmp_path):
+    (tmp_path / "shop/shop.t.csv").write_bytes(
+        b'id,zip,photo\n1,"10115","\xff\xd8"\n2,"20095",\\N\n3,"",\\N\n'
+    )
+    send(preview({"shop.t-schema.sql": "CREATE TABLE t (id INT, zip TEXT, photo BLOB);"}), start="")
+    assert source_settings()["data-character-set"] == "binary"
+    assert source_settings()["csv"]["null"] == ["\\N"]
+
+
+def test_ticked_tables_outlast_an_error_elsewhere_in_the_form(preview, send):
+    page = preview({"all.sql": "USE shop;\nCREATE TABLE a (id INT);\nCREATE TABLE b (id INT);\n"})
+    refused = send(page, routes="nonsense", **{"table-1": "on"})
+    carried = dict(re.findall(r'type="hidden" name="(table-\d+)" value="(\w+)"', refused.text))
+    send(refused, routes="", start="", **carried)
+    assert source_settings()["filter"] == ["shop.b"]
