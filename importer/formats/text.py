@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from importer.errors import Place, SourceError
+from importer.errors import Place, ScratchLostError, SourceError
 from importer.formats.batch import MAX_ROW_BYTES, Chunk, Reading
 from importer.kernels.buffers import Arena
 from importer.scratch import ScratchReader, ScratchWriter
@@ -113,11 +113,13 @@ def write_piece(path: Path) -> closing[ScratchWriter]:
 
 
 class _PieceSource:
-    def __init__(self, path: str, offset: int) -> None:
-        self._path, self._offset, self._reader = path, offset, ScratchReader()
+    def __init__(self, path: str, offset: int, end: int) -> None:
+        self._path, self._offset, self._end, self._reader = path, offset, end, ScratchReader()
 
     def readinto(self, buffer: memoryview, /) -> int:
         data = self._reader.read(self._path, self._offset, len(buffer))
+        if len(data) < min(len(buffer), self._end - self._offset):
+            raise ScratchLostError("The scratch file is shorter than it was.", at=self._path)
         buffer[: len(data)] = data
         self._offset += len(data)
         return len(data)
@@ -128,7 +130,7 @@ def open_chunk(reading: Reading, chunk: Chunk) -> Iterator[Window]:
     source: ByteSource
     with ExitStack() as stack:
         if chunk.piece:
-            source = _PieceSource(chunk.piece, chunk.start)
+            source = _PieceSource(chunk.piece, chunk.start, chunk.end)
         else:
             source = stack.enter_context(
                 closing(reading.storage.open(chunk.file.path, chunk.start, version=chunk.file.version))

@@ -31,6 +31,7 @@ class Standing:
 
     name: TableName
     rows_imported: int = 0
+    rows_rejected: int = 0
     is_settled: bool = False
     has_begun_ingest: bool = False
     # Decided earlier, and not yet carried out. "afresh" plans the table anew. "repeat" keeps its plan, and
@@ -151,23 +152,31 @@ class _Inspection:
             return TargetError("The job's progress markers are gone from the target.")
         if self._is_filled and not self.plan.had_rows and not self._has_written:
             return TargetError("Something else has written to it.")
-        if self._now != self.plan.table and not (
-            self._has_written and _is_retyped(self.plan.table, self._now)
-        ):
+        if self._now != self.plan.table and not self._may_go_on_as(self._now):
             return TargetError("Its definition has changed.")
+        if (
+            self.standing.restart == "repeat"
+            and self.plan.sifting
+            and self.plan.had_rows
+            and self._has_written
+        ):
+            return ScratchError("Its scratch files are lost, and only they told its own rows from the job's.")
         return None
+
+    def _may_go_on_as(self, altered: Table) -> bool:
+        """Markers count the rows that were sent, so a new type must not let in one that was left out."""
+        sends_every_row = not self.plan.sifting and not self.standing.rows_rejected
+        return self._has_written and sends_every_row and _is_retyped(self.plan.table, altered)
 
     def _physical_change(self) -> ImporterError | None:
         from importer.steps.physical.work import cluster_of, read_table_info  # Only these pay for gRPC.
 
         assert self.plan.physical
-        planned = read_table_info(self.plan.physical.table_info)
-        if self.standing.has_begun_ingest:  # From here on, verifying the table finds any other change.
-            if self.standing.restart == "repeat" and any(c.default_is_expr for c in planned.columns):
-                return ScratchError("Its scratch files are lost, and its defaults may not come out the same.")
-            return None
+        if self.standing.has_begun_ingest:
+            return None  # From here on, verifying the table finds any other change.
         if self._is_filled:
             return TargetError("Something else has written to it.")
+        planned = read_table_info(self.plan.physical.table_info)
         now = read_table_info(cluster_of(self._context).table_info(self.plan.server_id).decode())
         return None if now.structure == planned.structure else TargetError("Its definition has changed.")
 

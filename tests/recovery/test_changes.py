@@ -144,3 +144,12 @@ def test_a_table_that_had_rows_before_the_job_is_never_emptied(site, workload, a
         services.redo_table(job, job.tables.get(table="numbered"), by=admin)
     assert server.query(f"SELECT n FROM {name} WHERE n < 0") == [(-1,)]
     assert fresh(job).state == "failed"
+
+
+@logical
+def test_an_altered_column_that_would_let_rejected_rows_in_stops_the_job(site, workload):
+    workload.document["lightning"] = {"max-error": 100}
+    workload.path("keyless-schema.sql").write_text("CREATE TABLE keyless (n TINYINT UNSIGNED, word TEXT)")
+    job = site.run(workload.submit())
+    workload.server.query(f"ALTER TABLE {workload.database}.keyless MODIFY n INT")
+    assert "keyless: Its definition has changed." in site.resume(job).failure.headline

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import shutil
 
 import pytest
@@ -21,6 +22,11 @@ def folder_of(site, job):
 def flip_bytes(folder):
     for path in filter(lambda path: path.is_file(), folder.rglob("*")):
         path.write_bytes(bytes(byte ^ 1 for byte in path.read_bytes()))
+
+
+def cut_short(folder):
+    for path in filter(lambda path: path.is_file(), folder.rglob("*")):
+        os.truncate(path, path.stat().st_size // 2)
 
 
 def test_a_full_disk_stops_the_job_with_that_reason_and_it_resumes(site, workload, monkeypatch):
@@ -53,9 +59,9 @@ def test_runs_that_are_lost_during_the_ingest_are_encoded_again(site, workload, 
     workload.check()
 
 
-@pytest.mark.parametrize("mode", ["logical"])
-def test_the_lost_pieces_of_a_dump_are_cut_again_and_no_row_is_doubled(site, simulator, make_workload, mode):
-    workload = make_workload(simulator, mode)
+@pytest.mark.parametrize("harm", [shutil.rmtree, cut_short])
+def test_the_lost_pieces_of_a_dump_are_cut_again_and_no_row_is_doubled(site, simulator, make_workload, harm):
+    workload = make_workload(simulator, "logical")
     script = f"CREATE DATABASE {workload.database};\nUSE {workload.database};\n"
     for table in "keyless", "packed":
         script += f"CREATE TABLE {table} (n INT, word VARCHAR(40));\n"
@@ -67,7 +73,7 @@ def test_the_lost_pieces_of_a_dump_are_cut_again_and_no_row_is_doubled(site, sim
     once_before(simulator, "sql", lambda: lifecycle.pause(job.pk, "Paused."), "INTO .*keyless")
     assert site.run(job).state == "paused"
     finished = steps_of(job, "numbered")
-    shutil.rmtree(folder_of(site, job))
+    harm(folder_of(site, job))
     assert site.resume(job).state == "succeeded", job.summary
     assert report(job).count("is read again.") == 1
     assert steps_of(job, "numbered") == finished

@@ -68,6 +68,7 @@ def inspect(worker: "Worker", job: ImportJob, changed_settings: Sequence[str] = 
         Standing(
             table.target,
             table.rows_imported,
+            table.rows_rejected,
             is_settled=table.settled_at is not None,
             has_begun_ingest=table.has_begun_ingest,
             restart=table.restart,
