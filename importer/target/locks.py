@@ -23,7 +23,7 @@ TURN_TIMEOUT_S = 60
 SILENCE_S = 20  # After which the server hangs up on a process that has stalled during its turn.
 
 _ABSENT = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR)
-_DENIED = (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR)
+_DENIED = (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, 8121)  # TiDB refuses UPDATE with the last.
 _COLUMNS = """(
     job CHAR(32) NOT NULL PRIMARY KEY,
     holder VARBINARY(1200) NOT NULL,

@@ -10,7 +10,7 @@ from .front import renamed
 from .recordings import replies, sort_key
 from .tokens import SqlError, Tokens, literal, quote, scan
 
-DUPLICATE = 1062
+DUPLICATE, TABLE_DENIED = 1062, 1142
 INSERT_HEAD_TOKENS = 2100  # Enough for the names of the widest table.
 MAX_NAME_BYTES = 256
 WEIGHT = re.compile(
@@ -71,6 +71,14 @@ class Session:
         if "cluster_info" in names:
             admin.require(self, "PROCESS")
         return _with_long_names_cut(self.forward(self.without_hints(tokens)), Tokens(tokens.all))
+
+    def update(self, tokens):
+        try:
+            return self.query(tokens)
+        except SqlError as error:
+            if error.args[0] != TABLE_DENIED:
+                raise
+            raise SqlError(8121, "privilege check for 'Update' fail") from None
 
     def without_hints(self, tokens):
         """MariaDB's indexes know nothing of ingested ones. So a forced index hides the rows that it lacks."""
@@ -209,6 +217,7 @@ HANDLERS = {
     "START TRANSACTION": Session.begin,
     "COMMIT": Session.commit,
     "ROLLBACK": Session.roll_back,
+    "UPDATE": Session.update,
     "SET": Session.set_variables,
     "SHOW VARIABLES": Session.show_variables,
     "SHOW SESSION VARIABLES": Session.show_variables,
