@@ -30,7 +30,7 @@ class Arena:
 
     def append(self, value: bytes | memoryview) -> int:
         start, size = self.used, len(value)
-        self.reserve(size)[start : start + size] = np.frombuffer(value, np.uint8)
+        self.reserve(size).data[start : start + size] = value  # NumPy would give up the GIL for it.
         self.used += size
         return make_span(start, size)
 

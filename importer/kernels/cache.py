@@ -18,6 +18,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from importer.kernels.process import cpu_count
+
 BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 MAX_COMPILERS = 4  # Each takes about 300 MiB.
 
@@ -50,7 +52,7 @@ def ensure_compiled(announce: Callable[[str], None]) -> None:
     cache_root().mkdir(parents=True, exist_ok=True)
     with (cache_root() / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        with ThreadPoolExecutor(min(MAX_COMPILERS, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(min(MAX_COMPILERS, cpu_count())) as pool:
             list(pool.map(_compile, _uncompiled_modules()))
 
 

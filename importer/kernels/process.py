@@ -10,6 +10,11 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 MAX_OPEN_FILES = 2**16
 
 
+def cpu_count() -> int:
+    """Of those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def tune_process() -> None:
     """Call it before NumPy is imported."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We do no algebra, and its idle threads spin.
@@ -19,7 +24,7 @@ def tune_process() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < hard:  # A merge keeps a file open for each run.
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))

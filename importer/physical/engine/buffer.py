@@ -45,24 +45,31 @@ class PairBuffer:
     def clear(self) -> None:
         self.arena.used = self.count = 0
 
-    def extend(self, size: int, count: int) -> tuple[memoryview, Words]:
-        """Add room, for the caller to fill with pairs and their origins. `locate` must follow."""
-        room = self.arena.reserve(size).data[self.size : self.size + size]
+    def extend(self, size: int, count: int) -> None:
+        """Add room for the caller to fill."""
+        self.arena.reserve(size)
         if self.count + count >= self.grid.shape[1]:
             grown = np.empty((3, (self.count + count) * 3 // 2 + 1), np.int64)
             grown[:, : self.count + 1] = self.grid[:, : self.count + 1]
             self.grid = grown
         self.arena.used += size
         self.count += count
-        return room, self.origins[self.count - count :]
+
+    def add_framed(self, wire: memoryview, count: int, origins: memoryview) -> None:
+        """`locate` must follow."""
+        first = self.count
+        self.arena.append(wire)
+        self.extend(0, count)
+        if origins.nbytes:
+            self.origins[first:].data.cast("B")[:] = origins.cast("B")
 
     def locate(self) -> None:
         pair_kernels.find_pairs(self.arena.data, self.starts, self.keys)
 
     def add(self, pairs: Pairs, first_origin: int) -> None:
         first, count = self.count, len(pairs.keys)
-        _, origins = self.extend(pairs.size + count * pair_kernels.MAX_FRAME_BYTES, count)
-        np.add(pairs.rows, first_origin, out=origins)
+        self.extend(pairs.size + count * pair_kernels.MAX_FRAME_BYTES, count)
+        np.add(pairs.rows, first_origin, out=self.origins[first:])
         outputs = self.arena.data, self.starts[first:], self.keys[first:]
         pair_kernels.frame_pairs(pairs.data, pairs.keys, pairs.values, *outputs)
         self.arena.used = int(self.starts[-1])

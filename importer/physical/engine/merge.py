@@ -16,7 +16,8 @@ from importer.physical.engine.runs import Block, Run, RunReader
 
 MAX_FAN_IN = 320  # Layers of runs in one merge.
 MESSAGE_BYTES = 2**20
-WINDOW_BYTES = 6 * 2**20
+WINDOW_BYTES = 8 * 2**20  # With what it takes to sort them.
+SORT_BYTES_PER_PAIR = 96
 
 
 def plan_merges(runs: Sequence[Run], samples: Sequence[bytes]) -> list[tuple[int, KeyRange]]:
@@ -75,13 +76,15 @@ class MergedRuns:
 class _Merge:
     def __init__(self, runs: Sequence[Run], start: bytes, end: bytes, window_bytes: int) -> None:
         self._reader, self.sorter = RunReader(), Sorter()
+        size, count = sum(run.size for run in runs), sum(run.count for run in runs)
+        window_bytes = max(1, window_bytes * size // (1 + size + SORT_BYTES_PER_PAIR * count))
         extent_bytes = min(MESSAGE_BYTES, window_bytes // max(1, len(stack_layers(runs))))
         extents = (
             extent for run in runs for extent in self._reader.find_extents(run, start, end, extent_bytes)
         )
         self.extents = deque(sorted(extents))
         self._start, self._end, self._window_bytes = start, end, window_bytes
-        self._left_over, self._spare, self._untouched = PairBuffer(), PairBuffer(), Arena()
+        self._window, self._left_over, self._untouched = PairBuffer(), PairBuffer(), Arena()
 
     def take_untouched(self) -> memoryview:
         """A message's worth of the next extents, as long as each is all in the range and overlaps nothing."""
@@ -96,7 +99,9 @@ class _Merge:
 
     def sort_window(self, *, repeats: bool) -> tuple[int, int]:
         """Returns the part of the sorter's order that is next in the stream."""
-        window = self._left_over
+        window, left_over = self._window, self._left_over
+        window.clear()
+        window.add_framed(left_over.wire(0, left_over.count), left_over.count, left_over.origins.data)
         wanted_bytes = 2 * window.size + self._window_bytes
         while self.extents and window.size < wanted_bytes:
             self._reader.load(self.extents.popleft(), window)
@@ -104,7 +109,7 @@ class _Merge:
         self.sorter.sort(window, repeats=repeats)
         low, high, last = map(self.sorter.search, (self._start, self._first_key(0), self._end))
         high = max(low, high)
-        self._left_over, self._spare = self.sorter.gather(high, last, self._spare), window
+        self.sorter.gather(high, last, left_over)
         return low, high
 
     def _first_key(self, extent: int) -> bytes:

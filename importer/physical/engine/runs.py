@@ -140,9 +140,7 @@ class RunReader:
 
     def load(self, extent: Extent, into: PairBuffer) -> None:
         for block, (wire, origins) in zip(extent, self.read(extent), strict=True):
-            room, origins_room = into.extend(block.size, block.pairs)
-            room[:] = wire
-            origins_room.data.cast("B")[: len(origins)] = origins
+            into.add_framed(wire, block.pairs, origins)
 
 
 def _require(is_intact: bool, path: str) -> None:

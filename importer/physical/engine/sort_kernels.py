@@ -29,8 +29,8 @@ def sort_keys(data: Bytes, keys: Words, work: WordGrid, counts: Words) -> tuple[
     while height:
         height -= 3
         low, high, depth = stack[height], stack[height + 1], stack[height + 2]
-        varying = _varying_bits(words, low, high)
-        while not varying:
+        varying, ascends = _survey(words, low, high)
+        while not (varying or ascends):
             depth += 8
             longest = 0
             for at in range(low, high):
@@ -38,9 +38,11 @@ def sort_keys(data: Bytes, keys: Words, work: WordGrid, counts: Words) -> tuple[
                 longest = max(longest, span_length(keys[order[at]]))
             if longest <= depth:
                 break
-            varying = _varying_bits(words, low, high)
+            varying, ascends = _survey(words, low, high)
+        if ascends:
+            continue
         if not varying:
-            twins = (order[low], order[low + 1]) if high - low > 1 else twins
+            twins = order[low], order[low + 1]
             continue
 
         bits = min(RADIX_BITS, 64 - leading_zeros(high - low))
@@ -70,11 +72,13 @@ def sort_keys(data: Bytes, keys: Words, work: WordGrid, counts: Words) -> tuple[
 
 
 @inline
-def _varying_bits(words: Words, low: int, high: int) -> int:
-    varying = 0
+def _survey(words: Words, low: int, high: int) -> tuple[int, bool]:
+    """The bits in which the words differ, and whether each is above the one before."""
+    varying, ascends = 0, True
     for at in range(low + 1, high):
         varying |= words[at] ^ words[low]
-    return varying
+        ascends &= is_below(words[at - 1], words[at])
+    return varying, ascends
 
 
 @inline

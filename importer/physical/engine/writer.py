@@ -3,20 +3,25 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import BoundedSemaphore
 
 from xxhash import xxh3_64_intdigest
 
+from importer.kernels.process import cpu_count
 from importer.physical.codec.pairs import Pairs
 from importer.physical.engine.buffer import PairBuffer, Sorter
 from importer.physical.engine.ranges import RegionSize, Spill
 from importer.physical.engine.runs import Block, RunFile
 
-SORT_BUDGET_BYTES = 20 * 2**20  # For all of a writer's buffers, at 32 bytes a pair beyond its own.
+SORT_BUDGET_BYTES = 16 * 2**20  # For all of a writer's buffers, at 32 bytes a pair beyond its own.
 MAX_RUN_BYTES = 256 * 2**20  # A reader loads a run's whole list of blocks.
 # A merge holds a block of each run, so runs that are likely to overlap others have small ones.
 SORTED_BLOCK_BYTES = 2**16
 ORDERED_BLOCK_BYTES = 2**18
 PIECE_BYTES = 2**19
+
+# A step holds one while it encodes. More such steps than processors would only take more memory.
+encoding_turns = BoundedSemaphore(cpu_count() + 1)
 
 
 @dataclass
