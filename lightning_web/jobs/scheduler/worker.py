@@ -11,6 +11,7 @@ from collections.abc import Callable
 from django import db
 from django.utils import timezone
 
+from importer.kernels.process import cpu_count
 from importer.record import Record
 from importer.scratch import remove_scratch_path
 from importer.steps.events import run_step
@@ -37,8 +38,7 @@ logger = logging.getLogger(__name__)
 
 def default_thread_count() -> int:
     """More than one for each CPU, as steps also wait for the target."""
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(4, 2 * cpus)
+    return max(4, 2 * cpu_count())
 
 
 def worker_name(pid: int) -> str:
