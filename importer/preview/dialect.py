@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 from importer.config import Settings
 from importer.formats.csv.layout import sniff_layout
-from importer.formats.header import count_column_names
 from importer.formats.proposal_types import looks_like_a_value
 from importer.preview.records import Proposal
+from importer.sources.columns import count_column_names
 from importer.sources.files import DataFile
 from importer.target.table import Table
 
@@ -19,6 +19,7 @@ MAX_GUESSED_BYTES = 2**16
 _GUESSED_CHARSETS = {"cp1252": "windows-1252", "gb18030": "gb18030"}
 _ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
 _MYSQL_ESCAPES = frozenset(b"0btnrZN\\'\",;|\t\r\n")
+_EITHER = True, ["true", "false"]  # A question, and its choices.
 _DATE = re.compile(r"(\d{1,2})([-./])(\d{1,2})\2(\d{4}|\d{2})(?:[ T].*)?")
 _NUMBERS = {
     ".": re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?"),
@@ -53,7 +54,7 @@ def propose_escapes(head: bytes) -> Iterator[Proposal]:
         yield Proposal(key, True, "It writes NULL as \\N, as MySQL does.")
     elif escaped:
         reason = "Its backslashes may be escapes, such as \\n for a line break, or ordinary text."
-        yield Proposal(key, True, reason, True, ["true", "false"])
+        yield Proposal(key, True, reason, *_EITHER)
 
 
 def propose_layout(
@@ -62,7 +63,7 @@ def propose_layout(
     layout = sniff_layout(settings, head, file, None).layout
     yield Proposal("mydumper.csv.separator", layout.separator, f"It gives {layout.fields:,} fields.")
     key, names = "mydumper.csv.header", layout.names or ()
-    if table and count_column_names(settings, table, list(names)):
+    if table and count_column_names(settings, table, names):
         yield Proposal(key, True, "The first row names columns of the table.")
     elif value := next(filter(looks_like_a_value, names), None):
         yield Proposal(key, False, f"The first row holds {value[:40]!r}, which looks like data.", *_EITHER)
@@ -70,9 +71,6 @@ def propose_layout(
         yield Proposal(key, True, "The first row has only words, and later rows have numbers.")
     else:
         yield Proposal(key, True, "All rows are text, so the first may be a header or data.", *_EITHER)
-
-
-_EITHER = True, ["true", "false"]
 
 
 def propose_spellings(fields: Sequence[Values]) -> Iterator[Proposal]:

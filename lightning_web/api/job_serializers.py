@@ -1,7 +1,9 @@
 from typing import Any
 
+from django.core.cache import cache
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
+from rest_framework.reverse import reverse
 
 from lightning_web.api.fields import (
     NameOrId,
@@ -16,6 +18,8 @@ from lightning_web.jobs import access
 from lightning_web.jobs.models import Event, ImportJob
 from lightning_web.jobs.submissions import MAX_WAIT_S
 from lightning_web.jobs.timeline import table_statuses
+
+TABLES_FRESH_S = 1
 
 
 class DraftSerializer(StrictSerializer):
@@ -115,7 +119,7 @@ class TableSerializer(serializers.Serializer[Any]):
 
 
 class JobSerializer(serializers.ModelSerializer[ImportJob]):
-    url = serializers.HyperlinkedIdentityField("api:job-detail")
+    url = serializers.SerializerMethodField()
     connection = serializers.CharField(allow_null=True)
     storage = serializers.CharField(allow_null=True)
     created_by = serializers.CharField(allow_null=True)
@@ -132,6 +136,10 @@ class JobSerializer(serializers.ModelSerializer[ImportJob]):
             *("created_by", "created_at", "started_at", "finished_at", "elapsed_s"),
         )
 
+    def get_url(self, job: ImportJob) -> str:
+        """Its own address."""
+        return reverse("api:job-detail", [job.pk], request=self.context.get("request"))
+
 
 class JobDetailSerializer(JobSerializer):
     checks = CheckSerializer(many=True)
@@ -146,7 +154,14 @@ class JobDetailSerializer(JobSerializer):
 
     @extend_schema_field(TableSerializer(many=True))
     def get_tables(self, job: ImportJob) -> object:
-        return TableSerializer(table_statuses(job, job.tables.all()[: Paging.page_size]), many=True).data
+        def describe() -> list[object]:
+            return list(
+                TableSerializer(table_statuses(job, job.tables.all()[: Paging.page_size]), many=True).data
+            )
+
+        # Readers of a job that has not moved share one answer, as this is most of a status read's cost.
+        moment = job.key, job.state, job.revision, job.table_count, job.tables_done, job.done_bytes
+        return cache.get_or_set(":".join(map(str, ("tables", *moment))), describe, TABLES_FRESH_S)
 
 
 class EventSerializer(serializers.ModelSerializer[Event]):

@@ -34,6 +34,7 @@ IDEMPOTENCY_KEY = OpenApiParameter(
     location="header",
     description="A request that is repeated with the same key returns the first one's job, with status 200.",
 )
+_DETAIL = JobDetailSerializer()  # Shared, as building its fields takes longer than filling them.
 
 
 class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -62,7 +63,8 @@ class JobView(BaseViewSet):
         raise Http404
 
     def job_reply(self, job: ImportJob, status: int = 200) -> Response:
-        data = JobDetailSerializer(job, context=self.get_serializer_context()).data
+        data = _DETAIL.to_representation(job)
+        data["url"] = self.request.build_absolute_uri(data["url"])
         return Response(data, status, headers={"Location": data["url"]} if status == 201 else {})
 
 

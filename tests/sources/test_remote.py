@@ -99,6 +99,12 @@ def cloud(request):
     return request.getfixturevalue(request.param)
 
 
+@pytest.mark.parametrize("cloud", ["s3", "azure"], indirect=True)  # The GCS stand-in knows no folders.
+def test_a_prefix_shows_its_own_files_and_folders(cloud):
+    children = dict(open_storage(cloud.uri.format("dump")).children())
+    assert (len(children), children["sub folder"], children["db.t.2.csv"]) == (4, None, 0)
+
+
 def test_a_prefix_is_planned_and_read(cloud):
     uri = cloud.uri.format("dump/")
     plan = plan_sources(settings_for(uri))
