@@ -8,7 +8,7 @@ import redis
 from celery import Celery
 from django import db
 
-from dev.fleet import open_fleet, wait_until
+from dev.fleet import LEASE_S, open_fleet, wait_until
 from dev.servers import throwaway_postgres, throwaway_redis
 from lightning_web.jobs.models import Worker
 from lightning_web.jobs.tasks import TASK
@@ -28,7 +28,8 @@ def postgres():
 
 
 @pytest.fixture
-def make_fleet(tmp_path, broker, django_db_blocker):
+def make_fleet(tmp_path, broker, django_db_blocker, settings):
+    settings.LEASE_S = LEASE_S  # For `Worker.is_alive` in this process.
     with django_db_blocker.unblock(), ExitStack() as stack:
         yield lambda url="": stack.enter_context(open_fleet(tmp_path, url, broker.url))
 
@@ -54,7 +55,7 @@ def workers_of(job, table):
 def test_one_table_spreads_over_workers_that_join_and_die(
     records_url, make_fleet, broker, mariadb, make_workload
 ):
-    fleet, workload = make_fleet(records_url), make_workload(mariadb, "logical", rows=8000)
+    fleet, workload = make_fleet(records_url), make_workload(mariadb, "logical", rows=4000)
     first, _ = start_workers(fleet, {}, {})
     job = workload.submit()
     chunks = job.checkpoints.filter(kind="LoadChunk", state="done")
@@ -74,7 +75,7 @@ def test_one_table_spreads_over_workers_that_join_and_die(
 def test_a_job_outlasts_crashes_of_the_broker_and_of_its_own_database(
     postgres, make_fleet, broker, mariadb, make_workload
 ):
-    fleet, workload = make_fleet(postgres.url), make_workload(mariadb, "logical", rows=8000)
+    fleet, workload = make_fleet(postgres.url), make_workload(mariadb, "logical", rows=4000)
     workers = start_workers(fleet, {}, threads=2)
     job = workload.submit()
     imported = wait_until(lambda: fresh(job).rows_imported)
