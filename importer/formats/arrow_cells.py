@@ -162,7 +162,7 @@ class Cells:
         first, last = int(offsets[0]), int(offsets[-1])
         shift = self.arena.used - first
         if last > first:
-            self.arena.append(memoryview(data)[first:last])
+            self.arena.append(memoryview(data).cast("B")[first:last])
         kernels.offsets_to_spans(offsets.view(np.uint8), width == 8, shift, self.spans)
         self.kinds[:] = kind
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -31,7 +32,27 @@ class Chunk(Record):
     first_line: int
     rows: int
     source_bytes: int  # Its share of the stored file, for progress.
-    state: str = ""  # What the format must know at `start`, as JSON: a header, a dialect, a column list.
+    state: str = (
+        ""  # What holds at `start`: a header, a dialect, a column list, and any time zone or SQL mode.
+    )
+    # Tiny files are not worth a step each. These are the table's next files, whole and in the same state.
+    followers: tuple["Chunk", ...] = ()
+
+    @property
+    def members(self) -> tuple["Chunk", ...]:
+        return self, *self.followers
+
+    @cached_property
+    def total_rows(self) -> int:
+        return sum(member.rows for member in self.members)
+
+    @cached_property
+    def total_bytes(self) -> int:
+        return sum(member.source_bytes for member in self.members)
+
+    def bytes_of(self, rows: int) -> int:
+        """The source bytes that so many rows stand for."""
+        return self.total_bytes * rows // self.total_rows
 
 
 @dataclass
@@ -55,6 +76,11 @@ class Batch:
     extents: Words | None = None  # The span of each row's own text, in a CSV file.
     # Rows that max-error may tolerate although they have no cells, which are all NULL.
     misfits: dict[int, SourceError] = field(default_factory=dict)
+    file_origin: int = 0  # Where its file starts in the numbering of all the table's rows.
+
+    @property
+    def origin(self) -> int:
+        return self.file_origin + self.first_row
 
     def place(self, row: int) -> Place:
         return Place(self.file, int(self.lines[row]), unit=self.unit)

@@ -2,18 +2,11 @@
 
 from collections.abc import Sequence
 
-from importer.config import Settings
 from importer.errors import Place, SourceError
-from importer.sources.columns import names_a_column
-from importer.target.table import Table
 
 MAX_TITLE_LINES = 30
 
 Fields = Sequence[str | None]
-
-
-def count_column_names(settings: Settings, table: Table, fields: Fields) -> int:
-    return sum(bool(name) and names_a_column(settings, table, name or "") for name in fields)
 
 
 def count_filled(fields: Fields) -> int:

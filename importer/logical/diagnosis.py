@@ -36,13 +36,13 @@ class DuplicateRowError(DuplicateKeyError):
     """`values` holds our row's text for each part of `key`, or None where the server computes that part."""
 
     def __init__(
-        self, words: str, at: Place, ordinal: int, key: UniqueKey | None, values: tuple[bytes | None, ...]
+        self, words: str, at: Place, origin: int, key: UniqueKey | None, values: tuple[bytes | None, ...]
     ) -> None:
         problem = f"Another row has the same unique key: {words}"
         if key and None not in values:  # The server's own words cut the values short, and run them together.
             problem = f"Another row has ({', '.join(map(show, values))}) in key {key.name}. {words}"
         super().__init__(problem, at=at, fix=DUPLICATE_FIX)
-        self.ordinal = ordinal  # Of our row, in its file.
+        self.origin = origin  # Of our row.
         self.key = key
         self.values = values
 
@@ -59,26 +59,27 @@ def may_be_a_rows_fault(error: SqlError) -> bool:
     return error.code in _ROW_ERRORS
 
 
-def insert_by_halves(session: Session, inserts: Inserts, warnings: list[Adjustment]) -> Iterator[Refusal]:
+def insert_by_halves(
+    session: Session, inserts: Inserts, statement: Statement, warnings: list[Adjustment]
+) -> Iterator[Refusal]:
     """Insert every row that the server takes, in order, in an open transaction that checks keys at once.
 
     A refused statement leaves nothing behind, and accepted halves stay, so that a row meets those before it.
     """
-    for statement in inserts.statements:
-        pending = [statement.rows]
-        while pending:
-            rows = pending.pop()
-            try:
-                session.execute(sql := inserts.sql(statement, rows))
-            except SqlError as error:
-                if not may_be_a_rows_fault(error):
-                    raise
-                if len(rows) == 1:
-                    yield Refusal(rows[0], _blame(error, inserts, statement, rows[0]), sql)
-                else:
-                    pending += [rows[len(rows) // 2 :], rows[: len(rows) // 2]]
+    pending = [statement.rows]
+    while pending:
+        rows = pending.pop()
+        try:
+            session.execute(sql := inserts.sql(statement, rows))
+        except SqlError as error:
+            if not may_be_a_rows_fault(error):
+                raise
+            if len(rows) == 1:
+                yield Refusal(rows[0], _blame(error, inserts, statement, rows[0]), sql)
             else:
-                warnings += read_warnings(session, inserts.table) if session.warning_count else ()
+                pending += [rows[len(rows) // 2 :], rows[: len(rows) // 2]]
+        else:
+            warnings += read_warnings(session, inserts.table) if session.warning_count else ()
 
 
 def read_warnings(session: Session, table: Table) -> Iterator[Adjustment]:
@@ -110,7 +111,7 @@ def _blame(error: SqlError, inserts: Inserts, statement: Statement, row: int) ->
             if key
             else ()
         )
-        return DuplicateRowError(words, inserts.place(row), inserts.ordinal(row), key, parts)
+        return DuplicateRowError(words, inserts.place(row), inserts.origin(row), key, parts)
     if error.code == _ENTRY_TOO_LARGE:
         return BadValueError(
             f"The row is larger than TiDB allows, which is 6 MiB by default. {words}",

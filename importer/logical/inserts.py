@@ -8,14 +8,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from importer.errors import BadValueError, Place
-from importer.kernels.buffers import Arena, with_room
-from importer.kernels.jit import Words
+from importer.kernels.buffers import Arena
 from importer.kernels.spans import DEFAULT
 from importer.logical import insert_kernels
 from importer.logical.insert_kernels import BACKSLASH, QUOTE, Cells, widest_row_bytes, write_tuples
 from importer.target.connection import HEADER_BYTES
 from importer.target.session import Session
-from importer.target.table import ColumnType, Family, Table, quote_name
+from importer.target.table import ColumnType, Family, quote_name
 from importer.values.rows import Rows
 
 STATEMENT_BYTES = 300 * 2**10  # Larger ones are no faster, and cost the server more memory to parse.
@@ -52,20 +51,10 @@ class Statement(NamedTuple):
 
 
 class Inserts:
-    """Reused from batch to batch."""
-
-    table: Table
-    rows: range
-    statements: list[Statement]
-
-    def __init__(self, dialect: Dialect, *, replaces: bool = False) -> None:
+    def __init__(self, dialect: Dialect, rows: Rows, first: int, *, replaces: bool = False) -> None:
+        """Takes the batch's rows from `first` on."""
         self._dialect, self.replaces = dialect, replaces
-        self._text = Arena()
-        self._ends: Words = np.empty(0, np.int64)
-
-    def write(self, rows: Rows, first: int) -> None:
-        """Take the batch's rows from `first` on."""
-        self.table, self.rows, self.statements = rows.table, range(first, rows.count), []
+        self.table, self.rows, self.statements = rows.table, range(first, rows.count), list[Statement]()
         self._origins = copy(rows)  # Only its places stay valid.
         self._origins.batch = replace(rows.batch, lines=rows.batch.lines[: rows.count].copy())
         self._columns = _sent_columns(rows)
@@ -77,8 +66,7 @@ class Inserts:
         cells = Cells(
             rows.batch.arena.data, rows.spans, rows.kinds, np.array(self._columns, np.int64), styles
         )
-        self._ends = with_room(self._ends, rows.count)
-        self._text.used = 0
+        self._text, self._ends = Arena(rows.batch.arena.used), np.empty(rows.count, np.int64)
         row_bytes = widest_row_bytes(cells, rows.count)
         while first < rows.count:
             first = self._write_statement(cells, first, row_bytes)
@@ -98,15 +86,14 @@ class Inserts:
     def place(self, row: int, column: int | None = None) -> Place:
         return self._origins.batch.place(row) if column is None else self._origins.place(row, column)
 
-    def ordinal(self, row: int) -> int:
-        """The number of rows before it in its file."""
-        return self._origins.batch.first_row + int(self._origins.ordinals[row])
+    def origin(self, row: int) -> int:
+        return self._origins.batch.origin + int(self._origins.ordinals[row])
 
     def _write_statement(self, cells: Cells, first: int, row_bytes: int) -> int:
         dialect, text = self._dialect, self._text
         start, stop = text.used, min(first + dialect.statement_rows, self.rows.stop)
         text.append(bytes(HEADER_BYTES) + self._head)
-        out = text.reserve(dialect.statement_bytes + row_bytes)
+        out = text.reserve(min(dialect.statement_bytes, (stop - first) * row_bytes) + row_bytes)
         limit = start + dialect.statement_bytes
         stop = write_tuples(cells, first, stop, dialect.escape, out, text.used, limit, self._ends)
         text.used = int(self._ends[stop - 1])

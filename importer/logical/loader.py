@@ -1,21 +1,24 @@
 """Loading one chunk, a transaction for each batch: claim its marker, send its INSERTs, commit.
 
 Whatever happens to a transaction, sending it again is safe, since only one copy can claim the marker.
+A batch always gives the same statements. A transaction holds whole ones, however few the server's pace
+allows, so one sender can go on where another's transaction ended.
 """
 
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from functools import partial
-from itertools import cycle
 from typing import NamedTuple, TypeVar
 
 from pymysql.constants import ER
 
-from importer.errors import ImporterError, VerificationError
+from importer.errors import ImporterError, Place, VerificationError
 from importer.logical.diagnosis import Refusal, insert_by_halves, may_be_a_rows_fault, read_warnings
-from importer.logical.inserts import Dialect, Inserts
+from importer.logical.inserts import Dialect, Inserts, Statement
 from importer.logical.markers import ChunkMarkers, Markers
+from importer.logical.pace import Pace
 from importer.target.retry import attempts, is_transient
 from importer.target.session import Session, SqlError
 from importer.values.adjustments import Adjustment
@@ -26,6 +29,8 @@ T = TypeVar("T")
 Referee = Callable[[Session, int, Iterator[Refusal]], None]
 
 logger = logging.getLogger(__name__)
+
+MAX_SHARING_BATCHES = 32  # Each holds a buffer.
 
 _EMPTY_AND_RESTART = "Empty the table and start a new import."
 
@@ -46,33 +51,34 @@ def load_chunk(
     *,
     replaces: bool = False,
     referee: Referee | None = None,
+    least_bytes: int = 0,
+    pace: Pace | None = None,
 ) -> int:
     """Load whatever of the chunk is not on the target yet, and return the chunk's number of rows.
 
     `on_commit` is told how many of them are on the target so far, those of earlier attempts included.
     `batches` is read one ahead of that, unless there is a `referee`, who needs the batch in hand.
     `on_warning` gets the server's warnings about committed rows.
+    Batches of less than `least_bytes` of SQL share a transaction.
     """
     chain = ChunkMarkers(markers, table_number, chunk_key)
     with closing(_Link(session_factory, check)) as link:
         dialect, loaded = link.run(lambda session: (Dialect.of(session), chain.rows_loaded(session)))
         if loaded:
             on_commit(loaded)
-        # One is written while the other is sent.
-        buffers = cycle([Inserts(dialect, replaces=replaces) for _ in range(2)])
-        upcoming = _Lookahead(_transactions(batches, buffers, loaded, check))
-        meanwhile = (lambda: None) if referee else upcoming.prepare
-        while transaction := upcoming.take():
-            try:
-                warnings = link.run(
-                    partial(_commit, chain, transaction, meanwhile, referee or _tolerate_nothing)
-                )
-            except SqlError as error:
-                raise _with_context(error, transaction.inserts) from None
-            for warning in warnings:
-                on_warning(warning)
-            loaded += len(transaction.inserts.rows)
-            on_commit(loaded)
+        write = partial(Inserts, dialect, replaces=replaces)
+        upcoming = _Lookahead(_transactions(batches, write, loaded, 0 if referee else least_bytes, check))
+        sender = _Sender(chain, pace or Pace(), check, None if referee else upcoming.prepare, referee)
+        while pending := upcoming.take():
+            while pending:
+                try:
+                    done, warnings = link.run(partial(sender.commit, pending))
+                except SqlError as error:
+                    raise _with_context(error, pending[0]) from None
+                for warning in warnings:
+                    on_warning(warning)
+                loaded, pending = pending[done - 1].end_row, pending[done:]
+                on_commit(loaded)
     return loaded
 
 
@@ -94,27 +100,55 @@ def commit_once(
         link.run(attempt)
 
 
-class _Transaction(NamedTuple):
+class _Insert(NamedTuple):
     first_row: int  # Counted within the chunk.
     inserts: Inserts
+    statement: Statement
+
+    @property
+    def end_row(self) -> int:
+        return self.first_row + len(self.statement.rows)
+
+    @property
+    def packet(self) -> memoryview:
+        return self.inserts.packet(self.statement)
+
+    @property
+    def place(self) -> Place:
+        return self.inserts.place(self.statement.rows[0])
+
+
+_Transaction = list[_Insert]
 
 
 def _transactions(
-    batches: Iterator[Rows], buffers: Iterator[Inserts], loaded: int, check: Callable[[], None]
+    batches: Iterator[Rows],
+    write: Callable[[Rows, int], Inserts],
+    loaded: int,
+    least_bytes: int,
+    check: Callable[[], None],
 ) -> Iterator[_Transaction]:
-    seen = 0
+    transaction, seen = _Transaction(), 0
     for rows in batches:
         skipped = max(loaded - seen, 0)
         if skipped < rows.count:
-            inserts = next(buffers)
-            inserts.write(rows, skipped)
-            yield _Transaction(seen + skipped, inserts)
+            inserts = write(rows, skipped)
+            transaction += (_Insert(seen + each.rows.start, inserts, each) for each in inserts.statements)
+            if _size_bytes(transaction) >= least_bytes or len(transaction) >= MAX_SHARING_BATCHES:
+                yield transaction
+                transaction = []
         else:
             check()
         seen += rows.count
+    if transaction:
+        yield transaction
     if seen < loaded:
         problem = f"{loaded:,} rows were loaded from a part of the source that now has {seen:,}."
         raise VerificationError(problem, fix=_EMPTY_AND_RESTART)
+
+
+def _size_bytes(transaction: _Transaction) -> int:
+    return sum(len(insert.packet) for insert in transaction)
 
 
 class _Lookahead:
@@ -164,47 +198,63 @@ class _Link:
             self._session = None
 
 
-def _commit(
-    chain: ChunkMarkers,
-    transaction: _Transaction,
-    meanwhile: Callable[[], None],
-    referee: Referee,
-    session: Session,
-) -> list[Adjustment]:
-    inserts, warnings = transaction.inserts, list[Adjustment]()
-    try:
-        chain.begin(session, transaction.first_row, len(inserts.rows))
-        for statement in inserts.statements:
-            session.send(inserts.packet(statement))
-            meanwhile()
-            stored = session.receive()  # REPLACE adds the rows that it deletes.
-            if stored < len(statement.rows) or (stored > len(statement.rows) and not inserts.replaces):
-                problem = f"The server stored {stored:,} of the {len(statement.rows):,} rows from here on."
-                fix = "Look for a trigger or a proxy that changes INSERT statements."
-                raise VerificationError(problem, at=inserts.place(statement.rows[0]), fix=fix)
-            if session.warning_count:
-                warnings += read_warnings(session, inserts.table)
-        session.execute("COMMIT")
-    except SqlError as error:
-        if not may_be_a_rows_fault(error):
-            raise
+@dataclass
+class _Sender:
+    chain: ChunkMarkers
+    pace: Pace
+    check: Callable[[], None]
+    meanwhile: Callable[[], None] | None
+    referee: Referee | None
+
+    def commit(self, pending: _Transaction, session: Session) -> tuple[int, list[Adjustment]]:
+        """Returns how many of the statements are on the target now, which is at least one."""
+        transaction = pending[:1] if self.pace.is_struggling else pending
+        try:
+            with self.pace.turn(_size_bytes(transaction), self.check):
+                return len(transaction), self._send(session, transaction)
+        except SqlError as error:
+            if not may_be_a_rows_fault(error):
+                raise
         session.execute("ROLLBACK")
-        return _commit_with_care(session, chain, transaction, referee)
-    return warnings
+        if (warnings := self._send_with_care(session, transaction)) is not None:
+            return len(transaction), warnings
+        first_row, ends = pending[0].first_row, [insert.end_row for insert in pending]
+        if (end_row := first_row + self.chain.rows_claimed_from(session, first_row)) not in ends:
+            problem = "Another worker is loading these rows in different batches."
+            raise VerificationError(problem, at=pending[0].place, fix="Resume the import.")
+        return ends.index(end_row) + 1, []
 
+    def _send(self, session: Session, transaction: _Transaction) -> list[Adjustment]:
+        first_row, warnings = transaction[0].first_row, list[Adjustment]()
+        self.chain.begin(session, first_row, transaction[-1].end_row - first_row)
+        for insert in transaction:
+            session.send(insert.packet)
+            if self.meanwhile:
+                self.meanwhile()
+            stored, sent = session.receive(), len(insert.statement.rows)
+            if stored < sent or (
+                stored > sent and not insert.inserts.replaces
+            ):  # REPLACE counts deletions too.
+                problem = f"The server stored {stored:,} of the {sent:,} rows from here on."
+                fix = "Look for a trigger or a proxy that changes INSERT statements."
+                raise VerificationError(problem, at=insert.place, fix=fix)
+            if session.warning_count:
+                warnings += read_warnings(session, insert.inserts.table)
+        session.execute("COMMIT")
+        return warnings
 
-def _commit_with_care(
-    session: Session, chain: ChunkMarkers, transaction: _Transaction, referee: Referee
-) -> list[Adjustment]:
-    """Send a refused transaction again, unless another copy of it has been committed."""
-    (first_row, inserts), warnings = transaction, list[Adjustment]()
-    with _claiming(session, chain, first_row, len(inserts.rows)) as is_ours:
-        if is_ours:
-            referee(session, first_row, insert_by_halves(session, inserts, warnings))
-    if not is_ours and chain.rows_claimed_from(session, first_row) != len(inserts.rows):
-        problem = "Another worker is loading these rows in different batches."
-        raise VerificationError(problem, at=inserts.place(inserts.rows[0]), fix="Resume the import.")
-    return warnings
+    def _send_with_care(self, session: Session, transaction: _Transaction) -> list[Adjustment] | None:
+        """Send a refused transaction again. None if another copy of it has been committed."""
+        first_row, warnings = transaction[0].first_row, list[Adjustment]()
+        refusals = (
+            refusal
+            for _, inserts, statement in transaction
+            for refusal in insert_by_halves(session, inserts, statement, warnings)
+        )
+        with _claiming(session, self.chain, first_row, transaction[-1].end_row - first_row) as is_ours:
+            if is_ours:
+                (self.referee or _tolerate_nothing)(session, first_row, refusals)
+        return warnings if is_ours else None
 
 
 @contextmanager
@@ -230,8 +280,7 @@ def _tolerate_nothing(session: Session, first_row: int, refusals: Iterator[Refus
         raise refusal.error
 
 
-def _with_context(error: SqlError, inserts: Inserts) -> SqlError:
-    first = inserts.place(inserts.rows[0])
-    error.problem = f"The rows from {first} on could not be loaded: {error.problem}"
+def _with_context(error: SqlError, first: _Insert) -> SqlError:
+    error.problem = f"The rows from {first.place} on could not be loaded: {error.problem}"
     error.fix = error.fix or "Once the cause is mended, resume the import."
     return error

@@ -35,9 +35,9 @@ def map_columns(
     return _Mapper(settings.mydumper, table).map(file, fields, at, strict=is_strict(settings.tidb.sql_mode))
 
 
-def names_a_column(settings: Settings, table: Table, name: str) -> bool:
-    """Whether a header could hold `name`: it is a column, or a rule says what to do with it."""
-    return _Mapper(settings.mydumper, table).knows(name)
+def count_column_names(settings: Settings, table: Table, names: Sequence[str | None]) -> int:
+    """Those that a header could hold: each is a column, or a rule says what to do with it."""
+    return sum(map(_Mapper(settings.mydumper, table).knows, filter(None, names)))
 
 
 def refuse_idle_column_rules(settings: Settings, tables: Sequence[TableName]) -> None:

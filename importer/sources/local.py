@@ -72,7 +72,8 @@ class LocalStorage(Storage):
     def open(self, path: str, start: int = 0, *, version: str = "") -> StoredFile:
         # Without O_NONBLOCK, opening a pipe would wait for a writer.
         with _naming(path):
-            descriptor = os.open(self.local_path(path), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW * self.is_confined
+            descriptor = os.open(self.local_path(path), flags)
         try:
             entry = _entry(path, os.fstat(descriptor))
             if version and version != entry.version:
@@ -83,7 +84,8 @@ class LocalStorage(Storage):
         return _LocalFile(descriptor, entry, start)
 
     def local_path(self, path: str) -> Path:
-        return resolve_within(self._root if self._is_file else self._root / path, self._confine_to, at=path)
+        named = self._root if self._is_file else self._root / path
+        return resolve_within(named, self._confine_to, at=path) if self.is_confined else named
 
 
 class _LocalFile(StoredFile):

@@ -71,7 +71,7 @@ def _analyze(work: TableWork) -> None:
     name = work.plan.table.name
     try:
         with work.borrow() as session:
-            replies = session.query_while(work.context.check, f"ANALYZE TABLE {name.sql}")
+            replies = work.query_table(session, f"ANALYZE TABLE {name.sql}")
         # MySQL and MariaDB report a failure as a row.
         problem = next((text for *_, kind, text in replies if kind.lower() == "error"), None)
     except TargetError as error:

@@ -134,7 +134,7 @@ class FinishJob(Step[Record]):
         plans = context.results(TablePlan)
         with connect(context.settings) as session:
             # Tables load in any order, with foreign keys unchecked.
-            for plan in (plan for plan in plans if plan.parts):
+            for plan in (plan for plan in plans if plan.parts and plan.has_foreign_keys):
                 for finding in find_orphans(session, plan.table.name, context.check):
                     context.log("warning", finding)
             for remark in drop_markers(session, context.job_key, plans):

@@ -10,7 +10,7 @@ from importer.steps.scan import table_steps
 from importer.steps.small_table import ImportSmallTable, is_small
 from importer.steps.step import Context, Phase, Step, TableStep
 from importer.target.contents import greatest_id, has_rows, server_id
-from importer.target.describe import describe_table
+from importer.target.describe import read_create_table, show_table
 from importer.target.pool import borrow
 from importer.target.table import Table, TableName
 from importer.values.ids import id_column
@@ -35,11 +35,14 @@ class PrepareTable(TableStep[TablePlan]):
     def run(self, context: Context) -> TablePlan:
         settings = context.settings
         with borrow(settings, context.job_key, context.created_at.replace(microsecond=0)) as session:
-            table = self.as_defined or describe_table(session, self.name)
-            if table is None:
+            sql = "" if self.as_defined else show_table(session, self.name)
+            if sql is None:
                 raise TargetError(
                     "The table was dropped during the import.", at=str(self.name), fix="Start again."
                 )
+            table = self.as_defined or read_create_table(
+                sql, self.name, "utf8mb4_bin", is_tidb=session.server.is_tidb
+            )
             had_rows = not self.as_defined and has_rows(session, self.name)
             if had_rows and self.parts and settings.conflict.strategy in ("", "error"):
                 context.log("warning", f"{self.name} holds rows already, and the import adds to them.")
@@ -52,6 +55,7 @@ class PrepareTable(TableStep[TablePlan]):
                 time_zone=session.time_zone,
                 is_new=self.is_new,
                 had_rows=had_rows,
+                has_foreign_keys="FOREIGN KEY" in sql,
                 server_id=0 if self.as_defined else server_id(session, self.name),
                 greatest_id=greatest_id(session, table, column.position, column.counter_bits)
                 if column

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from importer.formats.batch import Chunk
 from importer.formats.readers import open_reader
@@ -14,8 +14,11 @@ from importer.steps.records import Scanned, TablePlan
 from importer.steps.step import Context, Phase, Step, TableStep
 from importer.steps.table_work import TableWork
 
+if TYPE_CHECKING:
+    from importer.steps.logical.backlog import Backlog
+
 TINY_FILE_BYTES = 2**16
-MAX_TINY_FILES = 64  # In one scan.
+MAX_TINY_FILES = 128  # In one scan.
 
 
 class ScanFiles(TableStep[Scanned]):
@@ -36,18 +39,22 @@ class ScanFiles(TableStep[Scanned]):
     def run(self, context: Context) -> Scanned:
         work = TableWork(context, self.table)
         chunk_step, rows = _first_reading(work.plan), [0] * self.parts
-        found: list[Step[Any]] = []
+        tiny: list[tuple[int, Chunk]] = []
         later: dict[int, list[Chunk]] = defaultdict(list)
+        backlog = _backlog_of(work)
         for part, engine, chunk in self._chunks(work):
             rows[part - self.first_part] += chunk.rows
             if engine > self.first_engine and not work.plan.sifting:
                 later[engine].append(chunk)
             elif self.parts > 1:
-                found.append(chunk_step(self.table, engine, part, chunk))
+                tiny.append((part, chunk))
+            elif backlog and work.plan.parts[part].chunks is None:
+                backlog.add(part, chunk)
             else:
                 context.add(chunk_step(self.table, engine, part, chunk))
-        if found:
-            context.add(*found)
+        if tiny:
+            bundles = _bundle(tiny, work.reading.chunk_bytes)
+            context.add(*(chunk_step(self.table, self.first_engine, *bundle) for bundle in bundles))
         return Scanned(first_part=self.first_part, rows=tuple(rows), later_chunks=later)
 
     def _chunks(self, work: TableWork) -> Iterator[tuple[int, int, Chunk]]:
@@ -58,6 +65,28 @@ class ScanFiles(TableStep[Scanned]):
                 further = min(self.engines - 1, position * self.engines // max(1, part.size))
                 yield number, self.first_engine + further, chunk
                 position += chunk.source_bytes
+
+
+def _bundle(chunks: list[tuple[int, Chunk]], most_bytes: int) -> Iterator[tuple[int, Chunk]]:
+    """Make the chunks of consecutive files follow the first, as long as they are read alike."""
+    while chunks:
+        (first_part, first), followers, size = chunks[0], list[Chunk](), chunks[0][1].source_bytes
+        for expected, (part, chunk) in enumerate(chunks[1:], first_part + 1):
+            size += chunk.source_bytes
+            is_alike = (chunk.file.format, chunk.state) == (first.file.format, first.state)
+            if part != expected or not is_alike or size > most_bytes:
+                break
+            followers.append(chunk)
+        yield first_part, first.model_copy(update={"followers": tuple(followers)})
+        chunks = chunks[1 + len(followers) :]
+
+
+def _backlog_of(work: TableWork) -> "Backlog | None":
+    if work.plan.mode != "logical" or work.plan.sifting or work.plan.is_small:
+        return None
+    from importer.steps.logical.backlog import Backlog
+
+    return Backlog(work)
 
 
 def _first_reading(plan: TablePlan) -> Callable[[int, int, int, Chunk], Step[Any]]:

@@ -11,12 +11,12 @@ from importer.errors import SourceError
 from importer.formats.batch import BATCH_BYTES, Batch, Chunk, Reading
 from importer.formats.readers import open_reader, read_file
 from importer.physical.codec.weights import Weights
-from importer.sources.storage import open_storage
+from importer.sources.storage import open_source
 from importer.steps.records import Scanned, TablePlan
 from importer.steps.step import Context
 from importer.target.collation import sort_keys
 from importer.target.pool import borrow
-from importer.target.session import Session, connect
+from importer.target.session import Row, Session, connect
 from importer.values.rules import CastRules
 
 MIB = 2**20
@@ -53,7 +53,7 @@ class TableWork:
         chunk_bytes = source.max_region_size or min(max(least, size // chunks), most)
         return Reading(
             context.settings,
-            open_storage(source.data_source_dir, source.confine_to),
+            open_source(context.settings),
             self.plan.table,
             self.folder / f"pieces-{context.token}",
             chunk_bytes,
@@ -73,6 +73,10 @@ class TableWork:
         context, rules = self.context, (batch.time_zone, batch.sql_mode) if batch else ()
         return borrow(context.settings, context.job_key, context.created_at.replace(microsecond=0), *rules)
 
+    def query_table(self, session: Session, sql: str) -> list[Row]:
+        """Run a statement that reads the whole table. Unless that is small, a pause or a cancel ends it."""
+        return session.query(sql) if self.plan.is_small else session.query_while(self.context.check, sql)
+
     def rules(self, batch: Batch) -> CastRules:
         csv, plan = self.context.settings.mydumper.csv, self.plan
         sql_mode, time_zone = batch.sql_mode or plan.sql_mode, batch.time_zone or plan.time_zone
@@ -90,6 +94,7 @@ class TableWork:
         return weights
 
     def read_chunk(self, chunk: Chunk) -> Iterator[Batch]:
+        """Without its followers."""
         rows = 0
         for batch in open_reader(self.reading, chunk.file).read(chunk):
             rows += batch.count

@@ -11,6 +11,7 @@ from importer.errors import ImporterError
 from importer.formats.batch import Batch, Chunk
 from importer.kernels.spans import DEFAULT
 from importer.steps.records import ChunkDone, Surveyed
+from importer.steps.scan import scan_steps
 from importer.steps.step import Context, NotYet, Phase, Result, TableStep
 from importer.steps.table_work import ROW_BITS, TableWork
 from importer.target.table import Table
@@ -32,6 +33,13 @@ class ChunkStep(TableStep[Result]):
     @property
     def label(self) -> str:
         return f"{self.part}:{self.chunk.first_row}"
+
+    @property
+    def origins(self) -> range:
+        last_part, last = self.part + len(self.chunk.followers), self.chunk.members[-1]
+        return range(
+            self.part << ROW_BITS | self.chunk.first_row, last_part << ROW_BITS | last.first_row + last.rows
+        )
 
 
 class TypedRows:
@@ -73,8 +81,9 @@ class TypedRows:
 
             self._losers = find_losers(self._work)
         yield from self._read(step, records_rejects=not sifting)
-        if step.chunk.piece and self._work.plan.parts[step.part].chunks is None:
-            self._work.context.discard(Path(step.chunk.piece))
+        for part, chunk in enumerate(step.chunk.members, step.part):
+            if chunk.piece and self._work.plan.parts[part].chunks is None:
+                self._work.context.discard(Path(chunk.piece))
 
     def reject(self, row: int, error: ImporterError) -> None:
         """Give up a row of the latest batch, or raise its error. `record_rejects` must follow."""
@@ -83,10 +92,10 @@ class TypedRows:
             if self._work.context.settings.lightning.max_error:
                 error.fix = "Cancel the job and start afresh: its conflicts were settled with max-error = 0."
             raise error
-        if self._losers and self._losers.has_beaten_another(self._origin + ordinal):
+        if self._losers and self._losers.has_beaten_another(self._batch.origin + ordinal):
             error.problem += " It cannot be left out, as another row has lost a conflict to it."
             raise error
-        self._bad_rows.reject(self._batch, ordinal, error)
+        self._bad_rows.reject(self._chunk, self._batch, ordinal, error)
 
     def reject_and_count(self, row: int, error: ImporterError) -> None:
         self.reject(row, error)
@@ -113,10 +122,9 @@ class TypedRows:
         if work.context.settings.lightning.max_error and work.plan.sifting != "keys":
             from importer.steps.conflicts.bad_rows import BadRows
 
-            self._bad_rows = BadRows(work, step.part, step.chunk)
-        for batch in work.read_chunk(step.chunk):
-            self._batch, self._origin = batch, step.part << ROW_BITS | batch.first_row
-            bad_cells = {cell.row: cell for cell in sorted(self._type(batch, step.part), reverse=True)}
+            self._bad_rows = BadRows(work)
+        for part, batch in self._batches(step):
+            bad_cells = {cell.row: cell for cell in sorted(self._type(batch, part), reverse=True)}
             rejected = sorted(bad_cells.keys() | batch.misfits.keys())
             for row in rejected if records_rejects or not self._bad_rows else ():
                 self.reject(row, batch.misfits.get(row) or self._caster.explain(rows, bad_cells[row]))
@@ -129,8 +137,14 @@ class TypedRows:
                 yield rows
         self.record_rejects()
 
+    def _batches(self, step: ChunkStep[Result]) -> Iterator[tuple[int, Batch]]:
+        for part, chunk in enumerate(step.chunk.members, step.part):
+            for batch in self._work.read_chunk(chunk):
+                self._chunk, self._batch, batch.file_origin = chunk, batch, part << ROW_BITS
+                yield part, batch
+
     def _leave_out(self, rejected: list[int]) -> None:
-        losers = self._losers.among(self.rows, self._origin) if self._losers else ()
+        losers = self._losers.among(self.rows) if self._losers else ()
         if rejected or len(losers):
             is_kept = np.ones(self.rows.count, np.bool_)
             is_kept[rejected] = is_kept[list(losers)] = False
@@ -165,24 +179,26 @@ class TypedRows:
         """Among the rows that the table had and those of all its files."""
         work = self._work
         if not (surveys := work.context.results(Surveyed, work.number)):
+            scans = scan_steps(work.plan, work.number)
             work.context.add(
-                *(SurveyIds(table=work.number, part=part) for part in range(len(work.plan.parts)))
+                *(SurveyIds(table=s.table, first_part=s.first_part, parts=s.parts) for s in scans)
             )
             raise NotYet
         return max(work.plan.greatest_id, *(survey.greatest_id for survey in surveys))
 
 
 class SurveyIds(TableStep[Surveyed]):
-    """Finds the greatest id in one file. It runs only once a row has turned up that lacks its id."""
+    """Finds the greatest id in the files of one scan. It runs only once a row lacks its id."""
 
     phase: ClassVar[Phase] = Phase.SCAN
     result_type = Surveyed
 
-    part: int
+    first_part: int
+    parts: int
 
     @property
     def label(self) -> str:
-        return str(self.part)
+        return str(self.first_part)
 
     def run(self, context: Context) -> Surveyed:
         work = TableWork(context, self.table)
@@ -190,13 +206,18 @@ class SurveyIds(TableStep[Surveyed]):
         column, rows = id_column(table), Rows(table)
         assert column
         caster = Caster(table, work.sort_key, stored_forms=True)
-        for batch in work.read_part(self.part):
+        for batch in self._batches(work, table.columns[column.position].name):
             rows.arrange(batch)
             column.forget_nulls(rows)
             for cell in caster.cast_what_fits(rows, work.rules(batch), [column.position]):
                 rows.kinds[cell.column, cell.row] = DEFAULT  # Its own chunk will report it.
             greatest = max(greatest, column.greatest(rows))
-            is_left_out = table.columns[column.position].name in batch.columns.left_out
-            if is_left_out and work.plan.parts[self.part].file.format in ("csv", "parquet", "xlsx"):
-                break  # These have the same columns throughout.
         return Surveyed(greatest_id=greatest)
+
+    def _batches(self, work: TableWork, id_name: str) -> Iterator[Batch]:
+        for part in range(self.first_part, self.first_part + self.parts):
+            has_fixed_columns = work.plan.parts[part].file.format in ("csv", "parquet", "xlsx")
+            for batch in work.read_part(part):
+                yield batch
+                if has_fixed_columns and id_name in batch.columns.left_out:
+                    break

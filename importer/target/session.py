@@ -20,7 +20,7 @@ from importer.target.variables import VARIABLE_SETTING, required_variables, tidb
 from importer.target.waits import waiting_for
 from importer.target.zones import identify_system_zone
 
-__all__ = ["Server", "Session", "SqlError", "connect"]
+__all__ = ["Row", "Server", "Session", "SqlError", "connect"]
 
 Row = tuple[Any, ...]  # Only the statement knows its columns' types.
 

@@ -174,3 +174,15 @@ def test_a_duplicate_that_shows_only_at_commit_is_traced_to_its_row(mariadb_job,
         mariadb_job.load(
             [*NUMBERS, ("7",)], 200, sessions=lambda: Optimistic(connect(settings_for(mariadb)), [])
         )
+
+
+@pytest.mark.parametrize("verdict", ["late", "drop"])
+def test_a_server_in_trouble_gets_smaller_transactions_and_each_row_once(job, verdict):
+    job.create("(n INT)")
+    seen, small = count(), {"tikv-importer": {"logical-import-batch-rows": 25}}
+    with relay(
+        job.server, lambda sql: verdict if sql == b"COMMIT" and next(seen) == 1 else "pass"
+    ) as address:
+        assert job.load(NUMBERS, tidb=address, **small) == 500
+    assert (job.stored(), job.marked()) == (EACH_ONCE, 500)
+    assert job.commits == sorted([100, 200, 300, 400, 500, 125 if verdict == "drop" else 225])

@@ -38,8 +38,8 @@ def test_any_text_and_any_bytes_arrive_unchanged(job, sql_mode):
 def test_a_rows_values_can_be_read_back_from_its_statement(escape):
     table = read_create_table("CREATE TABLE t (id INT, a TEXT, b BLOB)", TableName("d", "t"), "utf8mb4_bin")
     records = [*awkward_records(200), (None, (b"\0'", BYTES), (b"", BYTES)), ("", (b"", BYTES), None)]
-    [rows], inserts = batches_of(table, records, 500), Inserts(Dialect(escape, 900, 5, 10**6))
-    inserts.write(rows, 0)
+    [rows] = batches_of(table, records, 500)
+    inserts = Inserts(Dialect(escape, 900, 5, 10**6), rows, 0)
     read = [inserts.values(statement, row) for statement in inserts.statements for row in statement.rows]
     assert read == [{column: rows.text(column, row) for column in range(3)} for row in range(len(records))]
 

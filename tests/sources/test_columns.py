@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from importer.errors import ImporterError, Place
-from importer.sources.columns import ColumnMap, map_columns, names_a_column
+from importer.sources.columns import ColumnMap, count_column_names, map_columns
 from importer.target.table import AutoRandom, Column, ColumnType, Family, Table, TableName
 from tests.sources.helpers import data_file, settings_for
 
@@ -57,7 +57,7 @@ def test_fields_can_be_renamed_skipped_and_made_constant():
     }
     assert mapped(("note", "order no"), columns=[rule]) == ColumnMap((1, None, None, None), {3: "3", 1: None})
     settings = settings_for("unused", columns=[rule])
-    known = [names_a_column(settings, TABLE, name) for name in ("ORDER NO", "note", " id", "7")]
+    known = [count_column_names(settings, TABLE, [name]) for name in ("ORDER NO", "note", " id", "7")]
     assert known == [True, True, True, False]
 
 

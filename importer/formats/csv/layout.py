@@ -1,9 +1,10 @@
 """Finds out from a file's first bytes what its settings leave open: line ends, separator and header."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 
 from importer.config import Settings
 from importer.errors import ImporterError, Place, SourceError
@@ -11,13 +12,12 @@ from importer.formats.csv.tokenizer import EmptyRows, Layout, first_row, holds_a
 from importer.formats.header import (
     MAX_TITLE_LINES,
     Fields,
-    count_column_names,
     count_filled,
     header_names,
     refuse_rows_above,
 )
 from importer.formats.text import UTF8_MARK, Window
-from importer.sources.columns import ColumnMap, map_columns
+from importer.sources.columns import ColumnMap, count_column_names, map_columns
 from importer.sources.files import DataFile
 from importer.target.table import Table
 
@@ -179,9 +179,10 @@ class _Sniffer:
         return layout, header.end
 
     def _by_position(self, start: int, *, is_header: bool = False) -> Layout:
-        rows = list(self._readings(start)) or [self._first_row(start)]
+        readings = self._readings(start)
+        rows: Iterable[_Row] = chain([next(readings, None) or self._first_row(start)], readings)
         if not self.table:
-            rows.sort(key=lambda row: -len(row.fields))
+            rows = sorted(rows, key=lambda row: -len(row.fields))
         refusal = None
         for row in rows:
             try:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from importer.config import Settings
+from importer.config.source import Csv
 from importer.errors import Place, SourceError
 from importer.formats.batch import MAX_FIELDS
 from importer.formats.csv import csv_kernels as kernels
@@ -51,7 +52,8 @@ class Stop(NamedTuple):
 class Tokenizer:
     def __init__(self, settings: Settings, layout: Layout, shape: tuple[int, int] | None = None) -> None:
         self._layout = layout
-        self._syntax = _syntax(settings, layout)
+        csv = settings.mydumper.csv
+        self._syntax = _syntax(csv, frozenset(csv.model_fields_set), layout, settings.lightning.max_error)
         shape = shape or (layout.fields, max(BATCH_CELLS // layout.fields, LEAST_BATCH_ROWS) | 1)
         self.spans = np.empty(shape, np.int64)
         self.kinds = np.empty(shape, np.uint8)
@@ -77,6 +79,8 @@ class Tokenizer:
 
     def misfits(self, stop: Stop, file: str) -> dict[int, SourceError]:
         """The rows taken despite a wrong number of fields, whose cells it sets to NULL."""
+        if not self._syntax.keeps_misfits:
+            return {}
         rows = np.flatnonzero(self._counts[: stop.rows])
         self.kinds[:, rows], self.spans[:, rows] = NULL, 0
         found = zip(rows.tolist(), self._counts[rows].tolist(), self.lines[rows].tolist(), strict=True)
@@ -133,8 +137,8 @@ def _split_first_row(
     return tokenizer, arena, tokenizer.split(arena, len(head), at_end, line)
 
 
-def _syntax(settings: Settings, layout: Layout) -> kernels.Syntax:
-    csv = settings.mydumper.csv
+@lru_cache(64)
+def _syntax(csv: Csv, stated: frozenset[str], layout: Layout, max_error: int) -> kernels.Syntax:
     separator, quote = layout.separator.encode(), csv.delimiter.encode()
     terminator = layout.terminator.encode() or b"\n"
     escape = csv.escape.encode() if csv.escape != csv.delimiter else b""
@@ -145,7 +149,7 @@ def _syntax(settings: Settings, layout: Layout) -> kernels.Syntax:
     null_spans = [words.append(word) for word in sorted(null_words - escaped_nulls)]
     lengths = np.array([1 << (span & 63) for span in null_spans], np.uint64).view(np.int64)
     simple_separator = len(separator) == 1 and not terminator.startswith(separator)
-    doubts_escapes = not csv.model_fields_set & {"backslash_escape", "escaped_by"}
+    doubts_escapes = not stated & {"backslash_escape", "escaped_by"}
     marks = separator[:1] + quote[:1] + terminator[:1]
     return kernels.Syntax(
         escapes=_escape_table(marks if doubts_escapes else bytes(range(256)), is_quoting=bool(quote)),
@@ -167,11 +171,10 @@ def _syntax(settings: Settings, layout: Layout) -> kernels.Syntax:
         trims=layout.trims,
         keeps_empty_rows=layout.empty_rows == "keep",
         doubts_empty_rows=layout.empty_rows == "refuse",
-        keeps_misfits=bool(settings.lightning.max_error and layout.fields),
+        keeps_misfits=bool(max_error and layout.fields),
     )
 
 
-@lru_cache(16)
 def _escape_table(marks: bytes, *, is_quoting: bool) -> ConstBytes:
     every_byte = range(256)
     usual = marks + b"\\0'\n\r"

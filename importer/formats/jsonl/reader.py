@@ -16,7 +16,7 @@ from importer.formats.text import Stretch, Window, cut_chunks, open_chunk
 from importer.kernels.buffers import Arena
 from importer.kernels.jit import Bytes, Words
 from importer.kernels.spans import DEFAULT, NULL, NUMBER, TEXT, make_span
-from importer.sources.columns import ColumnMap, map_columns, names_a_column
+from importer.sources.columns import ColumnMap, count_column_names, map_columns
 from importer.sources.files import DataFile
 from importer.sources.storage import Storage
 from importer.sources.streams import TextStream, open_text
@@ -143,7 +143,7 @@ class _Keys:
         return constants
 
     def _find(self, key: str, at: Place) -> int:
-        if not names_a_column(self._settings, self._table, key):
+        if not count_column_names(self._settings, self._table, [key]):
             raise SourceError(
                 f"{self._table.name} has no column for the key {key[:80]!r}.",
                 at=at,

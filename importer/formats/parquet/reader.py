@@ -31,7 +31,7 @@ class ParquetReader:
 
     def scan(self, file: DataFile) -> Iterator[Chunk]:
         with open_parquet(self._reading.storage, file) as parquet:
-            self._map_columns(parquet, file)
+            _, time_zone = self._choose_spellings(parquet, self._map_columns(parquet, file))
             metadata = parquet.metadata
             groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
         total_rows = sum(group.num_rows for group in groups)
@@ -51,6 +51,7 @@ class ParquetReader:
                     first_line=first_row + 1,
                     rows=rows,
                     source_bytes=through - before,
+                    state=time_zone or "",
                 )
                 start, first_row, rows, size = end, first_row + rows, 0, 0
 

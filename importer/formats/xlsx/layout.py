@@ -8,11 +8,11 @@ from openpyxl.utils import get_column_letter
 
 from importer.config import Settings
 from importer.errors import Place, SourceError
-from importer.formats.header import MAX_TITLE_LINES, count_column_names, refuse_rows_above
+from importer.formats.header import MAX_TITLE_LINES, refuse_rows_above
 from importer.formats.xlsx.workbook import SheetRow
 from importer.kernels.spans import TEXT
 from importer.record import Record
-from importer.sources.columns import ColumnMap, map_columns
+from importer.sources.columns import ColumnMap, count_column_names, map_columns
 from importer.sources.files import DataFile
 from importer.target.table import Table
 

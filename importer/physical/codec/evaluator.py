@@ -63,8 +63,8 @@ class Evaluator:
     def evaluate(self, job: Surroundings, rows: Rows, wanted: Words, reject: Reject) -> list[Row]:
         """For each wanted row that the server accepts: its number, then its outputs."""
         session = self._connect(job, rows.batch)
-        inserts, answers = Inserts(Dialect.of(session)), []
-        inserts.write(self._take_inputs(rows, wanted), 0)
+        answers = []
+        inserts = Inserts(Dialect.of(session), self._take_inputs(rows, wanted), 0)
         for statement in inserts.statements:
             pending = [statement.rows]
             while pending:

@@ -9,7 +9,7 @@ from importer.steps.conflicts.losers import find_losers
 from importer.steps.conflicts.records import Settled, Sifted
 from importer.steps.records import ChunkDone, TablePlan
 from importer.steps.step import Context, Phase, Step, TableStep
-from importer.steps.table_work import ROW_BITS, TableWork
+from importer.steps.table_work import TableWork
 from importer.steps.typed_rows import ChunkStep, TypedRows
 
 
@@ -38,7 +38,7 @@ class NoteConflicts(ChunkStep[ChunkDone]):
     def run(self, context: Context) -> ChunkDone:
         work = TableWork(context, self.table)
         typed, losers = TypedRows(work, work.plan.table, stored_forms=False), find_losers(work)
-        if losers and losers.wants_any(self.part << ROW_BITS | self.chunk.first_row, self.chunk.rows):
+        if losers and losers.wants_any(self.origins):
             for _ in typed.read(self):
                 context.check()
         return typed.outcome()

@@ -7,26 +7,21 @@ from importer.errors import ImporterError, Place
 from importer.formats.batch import Batch, Chunk
 from importer.kernels.spans import DEFAULT, NULL
 from importer.steps.conflicts.reporting import Rejects
-from importer.steps.table_work import ROW_BITS, TableWork
 
 
 class BadRows(Rejects):
-    def __init__(self, work: TableWork, part: int, chunk: Chunk) -> None:
-        super().__init__(work)
-        self._part, self._chunk = part, chunk
-
-    def reject(self, batch: Batch, row: int, error: ImporterError) -> None:
+    def reject(self, chunk: Chunk, batch: Batch, row: int, error: ImporterError) -> None:
         """`batch` is as it was read."""
         table, settings = self._work.plan.table, self._work.context.settings
         at = error.at if isinstance(error.at, Place) else batch.place(row)
         values = {} if row in batch.misfits else printable_values(table, _source_cells(batch, row))
         reject = Reject(
-            origin=self._part << ROW_BITS | batch.first_row + row,
+            origin=batch.origin + row,
             at=at,
             value=values.get(at.column or ""),
             reason=error.problem,
             values=values,
-            text=source_text(settings, table, self._chunk, batch, row),
+            text=source_text(settings, table, chunk, batch, row),
         )
         self.add(reject, error)
 

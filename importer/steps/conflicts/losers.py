@@ -15,8 +15,9 @@ class Losers:
         self._verdicts, self._wanted = outcome.verdicts.open(), outcome.wanted.open()
         self.sightings = SightingWriter(work.folder / "rows" / work.context.token)
 
-    def among(self, rows: Rows, first_origin: int) -> Words:
+    def among(self, rows: Rows) -> Words:
         """Those of a whole batch. Rows that a conflict's record will show are noted on the way."""
+        first_origin = rows.batch.origin
         if len(wanted := _within(self._wanted, first_origin, rows.count)):
             lines, unit = rows.batch.lines[wanted].tolist(), rows.batch.unit
             cells = read_cells(rows, wanted)
@@ -25,8 +26,8 @@ class Losers:
             self.sightings.add(wanted + first_origin, noted)
         return _within(self._verdicts, first_origin, rows.count)
 
-    def wants_any(self, first_origin: int, count: int) -> bool:
-        return bool(len(_within(self._wanted, first_origin, count)))
+    def wants_any(self, origins: range) -> bool:
+        return bool(len(rows_between(self._wanted, origins.start, origins.stop)))
 
     def has_beaten_another(self, origin: int) -> bool:
         return bool(np.any(self._verdicts[:, 1] == origin))

@@ -5,7 +5,6 @@ from importer.conflicts.settle import Verdicts
 from importer.conflicts.sightings import Sightings
 from importer.formats.batch import Chunk
 from importer.physical.engine.ranges import Spill
-from importer.physical.engine.runs import Run
 from importer.record import Record
 from importer.steps.records import ChunkDone
 from importer.steps.table_work import ROW_BITS
@@ -23,11 +22,6 @@ class Sifted(Record):
     @property
     def first_origin(self) -> int:
         return self.part << ROW_BITS | self.chunk.first_row
-
-
-class LedgerMerged(Record):
-    stage: int
-    runs: list[Run]
 
 
 class Outcome(Record):

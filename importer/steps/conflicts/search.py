@@ -1,6 +1,5 @@
 """Finds the keys that repeat in a table's ledger, a range at a time."""
 
-from pathlib import Path
 from typing import ClassVar
 
 from importer.conflicts.settle import Claims, gather_claims
@@ -8,8 +7,9 @@ from importer.physical.engine.merge import MergedRuns, plan_merges
 from importer.physical.engine.ranges import KeyRange, cut_ranges
 from importer.physical.engine.runs import Run
 from importer.record import Record
-from importer.steps.conflicts.records import LedgerMerged, Sifted
+from importer.steps.conflicts.records import Sifted
 from importer.steps.conflicts.sift import ledger_writer
+from importer.steps.merging import Merged, end_round, merge_range
 from importer.steps.step import Context, Phase, Result, TableStep
 from importer.steps.table_work import TableWork
 
@@ -44,8 +44,9 @@ class PlanSearch(LedgerStep[Record]):
         runs: list[Run] = [run for spill in spills for run in spill.runs]
         samples = sorted(key for spill in spills for key in spill.samples)
         if self.spent_files:
-            merges = context.results(LedgerMerged, self.table)
-            runs = [run for merged in merges if merged.stage == self.stage - 1 for run in merged.runs]
+            if (merged := end_round(context, self, f"sifted {self.stage - 1}", self.spent_files)) is None:
+                return Record()
+            runs = merged
         if merging := plan_merges(runs, samples):
             context.add(
                 *(
@@ -56,20 +57,15 @@ class PlanSearch(LedgerStep[Record]):
             )
         else:
             context.add(*(SearchLedger(table=self.table, keys=keys) for keys in cut_ranges(runs, samples)))
-        for path in self.spent_files:
-            context.discard(Path(path))
         return Record()
 
 
-class MergeLedger(LedgerRangeStep[LedgerMerged]):
-    result_type = LedgerMerged
+class MergeLedger(LedgerRangeStep[Merged]):
+    result_type = Merged
 
-    def run(self, context: Context) -> LedgerMerged:
+    def run(self, context: Context) -> Merged:
         with ledger_writer(TableWork(context, self.table)) as writer:
-            for window in MergedRuns(self.keys.runs, repeats=True).windows(self.keys.start, self.keys.end):
-                writer.add_sorted(window, unique=True)
-                context.check()
-            return LedgerMerged(stage=self.stage, runs=writer.finish().runs)
+            return merge_range(context, self.keys, writer, f"sifted {self.stage}", repeats=True)
 
 
 class SearchLedger(LedgerRangeStep[Claims]):

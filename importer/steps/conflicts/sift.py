@@ -15,7 +15,7 @@ from importer.physical.engine.ranges import RegionSize
 from importer.physical.engine.writer import RunWriter
 from importer.steps.conflicts.records import Sifted
 from importer.steps.step import Context, Phase, Progress
-from importer.steps.table_work import ROW_BITS, TableWork
+from importer.steps.table_work import TableWork
 from importer.steps.typed_rows import ChunkStep, TypedRows
 from importer.target.session import Session, connect
 from importer.values.rows import Rows
@@ -60,7 +60,7 @@ class SiftChunk(ChunkStep[Sifted]):
                     if existing:
                         existing.look_up(rows, number, pairs.rows)
                     pairs.rows = rows.ordinals[pairs.rows]
-                    ledger.add(number, pairs, self.part << ROW_BITS | rows.batch.first_row, unique=True)
+                    ledger.add(number, pairs, rows.batch.origin, unique=True)
                 context.report(self._progress(typed.count) if plan.mode == "check" else Progress())
             return Sifted(
                 part=self.part,
@@ -73,7 +73,7 @@ class SiftChunk(ChunkStep[Sifted]):
             )
 
     def _progress(self, rows: int) -> Progress:
-        return Progress(done_bytes=self.chunk.source_bytes * rows // self.chunk.rows, rows_read=rows)
+        return Progress(done_bytes=self.chunk.bytes_of(rows), rows_read=rows)
 
 
 def _defaults(work: TableWork) -> Defaults | None:

@@ -20,7 +20,7 @@ from importer.steps.conflicts.reporting import (
 from importer.steps.logical.loading import ChunkLoad
 from importer.steps.records import ChunkDone
 from importer.steps.step import Context, Phase
-from importer.steps.table_work import ROW_BITS, TableWork
+from importer.steps.table_work import TableWork
 from importer.steps.typed_rows import ChunkStep
 from importer.target.session import Session
 
@@ -102,4 +102,4 @@ class _OrderedLoad(ChunkLoad):
         ours = RowImage(rows.batch.place(row), printable_values(table, read_cells(rows, [row])[0]))
         replaces = self._work.context.settings.conflict.strategy == "replace"
         lost, kept = (RowImage(None, {}), ours) if replaces else (ours, RowImage(None, {}))
-        return describe_conflict(table, error.key, self._step.part << ROW_BITS | error.ordinal, lost, kept)
+        return describe_conflict(table, error.key, error.origin, lost, kept)

@@ -1,18 +1,33 @@
 """One chunk's way to the server, and what becomes of the rows that it refuses."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain
 
 from importer.errors import ImporterError
+from importer.formats.batch import Chunk
 from importer.logical.diagnosis import DuplicateRowError, Refusal
 from importer.logical.loader import load_chunk
 from importer.logical.markers import ChunkMarkers, Markers
+from importer.logical.pace import Pace
 from importer.steps.records import ChunkDone
 from importer.steps.step import Progress
-from importer.steps.table_work import ROW_BITS, TableWork
+from importer.steps.table_work import TableWork
 from importer.steps.typed_rows import ChunkStep, TypedRows
 from importer.target.session import Session
 from importer.values.adjustments import Adjustment, merge_adjustments
+
+TINY_FILES_TRANSACTION_BYTES = 2**19
+
+
+@lru_cache(64)
+def _pace_of(job_key: str) -> Pace:
+    return Pace()
+
+
+def final_progress(chunk: Chunk, done: ChunkDone) -> Progress:
+    imported = done.rows - done.rejected - done.lost
+    return Progress(done_bytes=chunk.total_bytes, rows_read=done.rows, rows_imported=imported)
 
 
 class ChunkLoad:
@@ -43,6 +58,8 @@ class ChunkLoad:
                     self._on_warning,
                     replaces=self._replaces,
                     referee=self._referee if self._is_refereed else None,
+                    least_bytes=TINY_FILES_TRANSACTION_BYTES if self._step.chunk.followers else 0,
+                    pace=_pace_of(work.context.job_key),
                 )
             except DuplicateRowError as error:
                 raise self._trace(error) or error from None
@@ -52,7 +69,7 @@ class ChunkLoad:
                 refused = -self._refused.rows_loaded(session)
         adjustments = *done.adjustments, *self._warnings
         done = done.model_copy(update={"adjustments": adjustments, "rejected": done.rejected + refused})
-        self._on_commit(done.rows - done.rejected - done.lost, is_last=True)
+        work.context.report(final_progress(self._step.chunk, done))
         return done
 
     def _referee(self, session: Session, first_row: int, refusals: Iterator[Refusal]) -> None:
@@ -68,13 +85,10 @@ class ChunkLoad:
     def _trace(self, error: DuplicateRowError) -> ImporterError | None:
         from importer.steps.duplicates import trace_duplicate
 
-        origin = self._step.part << ROW_BITS | error.ordinal
-        return trace_duplicate(self._work, error.key, origin) if error.key else None
+        return trace_duplicate(self._work, error.key, error.origin) if error.key else None
 
-    def _on_commit(self, rows: int, *, is_last: bool = False) -> None:
-        chunk = self._step.chunk
-        done_bytes = chunk.source_bytes if is_last else chunk.source_bytes * rows // chunk.rows
-        read = max(rows, self._typed.count)
+    def _on_commit(self, rows: int) -> None:
+        done_bytes, read = self._step.chunk.bytes_of(rows), max(rows, self._typed.count)
         self._work.context.report(Progress(done_bytes=done_bytes, rows_read=read, rows_imported=rows))
 
     def _on_warning(self, warning: Adjustment) -> None:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from importer.formats.batch import Chunk
 from importer.logical.markers import Markers
 from importer.steps.closing import AnalyzeTable, account_for
-from importer.steps.logical.loading import ChunkLoad
+from importer.steps.logical.loading import ChunkLoad, final_progress
 from importer.steps.records import ChunkDone, TablePlan
 from importer.steps.step import Context, Phase, Receipt, Step, TableStep
 from importer.steps.table_work import TableWork
@@ -28,7 +28,12 @@ class LoadChunk(ChunkStep[ChunkDone]):
     phase: ClassVar[Phase] = Phase.LOAD
     result_type = ChunkDone
 
+    done: ChunkDone | None = None  # If its scan has loaded it.
+
     def run(self, context: Context) -> ChunkDone:
+        if self.done:
+            context.report(final_progress(self.chunk, self.done))
+            return self.done
         return ChunkLoad(TableWork(context, self.table), self).run()
 
 

@@ -7,10 +7,10 @@ from importer.physical.codec.checksum import ChecksumTaker
 from importer.physical.codec.encoder import Encoder
 from importer.physical.codec.table_info import TableInfo
 from importer.physical.engine.buffer import Sorter
+from importer.physical.engine.writer import encoding_turns
 from importer.steps.physical.records import Encoded
 from importer.steps.physical.work import PhysicalWork
 from importer.steps.step import Context, Phase, Progress
-from importer.steps.table_work import ROW_BITS
 from importer.steps.typed_rows import ChunkStep, TypedRows
 from importer.values.ids import IdColumn
 
@@ -29,6 +29,7 @@ class EncodeChunk(ChunkStep[Encoded]):
             work, info.describe(name, hidden=True), stored_forms=True, slots=encoder.slots, row_id=row_id
         )
         with (
+            encoding_turns,
             closing(encoder),
             work.explaining_clashes(),
             work.writer("records", self.engine, sorter) as records,
@@ -36,7 +37,7 @@ class EncodeChunk(ChunkStep[Encoded]):
             work.writer("ledger", None, sorter) as ledger,
         ):
             for rows in typed.read(self):
-                origin = self.part << ROW_BITS | rows.batch.first_row
+                origin = rows.batch.origin
                 for stream, pairs in encoder.encode(rows, typed.reject_and_count):
                     pairs.rows = rows.ordinals[pairs.rows]
                     checksum.add(pairs)
@@ -46,7 +47,7 @@ class EncodeChunk(ChunkStep[Encoded]):
                     )
                     if is_record and work.data_engines > 1:
                         ledger.add(stream, pairs.without_values(), origin, unique=True)
-                done_bytes = self.chunk.source_bytes * typed.count // self.chunk.rows // 2
+                done_bytes = self.chunk.bytes_of(typed.count) // 2
                 context.report(Progress(done_bytes=done_bytes, rows_read=typed.count))
             done = typed.outcome()
             return Encoded(
@@ -54,7 +55,7 @@ class EncodeChunk(ChunkStep[Encoded]):
                 records=records.finish(),
                 entries=entries.finish(),
                 ledger=ledger.finish(),
-                source_bytes=self.chunk.source_bytes,
+                source_bytes=self.chunk.total_bytes,
                 checksum=checksum.result(),
                 greatest_row_id=typed.greatest[row_id] if row_id else 0,
             )

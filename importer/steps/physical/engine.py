@@ -9,7 +9,6 @@ Nothing is durable but the runs and `commit_ts`: ingesting the same pairs again 
 """
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, ClassVar, TypedDict
 
 from importer.physical.engine.buffer import Sorter
@@ -17,9 +16,10 @@ from importer.physical.engine.merge import MergedRuns, plan_merges
 from importer.physical.engine.ranges import KeyRange, Spill, cut_ranges, stack_layers
 from importer.physical.engine.runs import Run
 from importer.record import Record
-from importer.steps.physical.records import Encoded, Merged
+from importer.steps.merging import Merged, end_round, merge_range
+from importer.steps.physical.records import Encoded
 from importer.steps.physical.work import Content, PhysicalWork
-from importer.steps.step import Context, NotYet, Phase, Progress, Result, Step, TableStep
+from importer.steps.step import Context, Phase, Progress, Result, Step, TableStep
 
 _SEARCH, _SPLIT, _INGEST, _CLOSE = range(40, 44)  # The stages below these are rounds of merging.
 _LATE = 50
@@ -76,15 +76,12 @@ class PlanEngine(EngineStep[Record]):
         spills += [chunk.entries for chunk in chunks if self.with_entries]
         runs = [run for spill in spills for run in spill.runs]
         samples = sorted(key for spill in spills for key in spill.samples)
-        for path in self.spent_files:
-            context.discard(Path(path))
         if self.stage:
-            try:
-                merges = context.results(Merged, self.table, self.engine)
-            except NotYet:  # An earlier attempt has added the next round, which waits for this step.
+            if (
+                merged := end_round(context, self, _batch_name(self, self.stage - 1), self.spent_files)
+            ) is None:
                 return Record()
-            batch = _batch_name(self, self.stage - 1)
-            runs = self.unmerged + [run for merged in merges if merged.batch == batch for run in merged.runs]
+            runs = self.unmerged + merged
         context.add(*(self._merging(runs, samples) or self._uploading(runs, samples, self._share(chunks))))
         return Record()
 
@@ -144,10 +141,7 @@ class MergeRange(RangeStep[Merged]):
     def run(self, context: Context) -> Merged:
         work = PhysicalWork(context, self.table)
         with work.explaining_clashes(), work.writer(self.content, self.engine, Sorter()) as writer:
-            for window in MergedRuns(self.keys.runs).windows(self.keys.start, self.keys.end):
-                writer.add_sorted(window, unique=self.keys.runs[0].unique)
-                context.check()
-            return Merged(batch=_batch_name(self, self.stage), runs=writer.finish().runs)
+            return merge_range(context, self.keys, writer, _batch_name(self, self.stage))
 
 
 class SearchRange(RangeStep[Record]):

@@ -2,7 +2,6 @@
 
 from importer.physical.codec.checksum import Checksum
 from importer.physical.engine.ranges import Spill
-from importer.physical.engine.runs import Run
 from importer.record import Record
 from importer.steps.records import ChunkDone
 
@@ -15,11 +14,6 @@ class Encoded(Record):
     source_bytes: int
     checksum: Checksum
     greatest_row_id: int
-
-
-class Merged(Record):
-    batch: str  # Which merges belong together.
-    runs: list[Run]
 
 
 class Rebased(Record):

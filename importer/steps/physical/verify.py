@@ -96,9 +96,7 @@ def _require_same_table(work: PhysicalWork, session: Session) -> None:
 def _compare_checksum(work: PhysicalWork, session: Session, expected: Checksum) -> None:
     name = work.plan.table.name
     with work.holding_gc():
-        [(_, _, crc, pairs, size)] = session.query_while(
-            work.context.check, f"ADMIN CHECKSUM TABLE {name.sql}"
-        )
+        [(_, _, crc, pairs, size)] = work.query_table(session, f"ADMIN CHECKSUM TABLE {name.sql}")
     found = Checksum(crc=int(crc) % 2**64, pairs=pairs, size=size)
     if found != expected:
         problem = f"The table's checksum is {found}, but that of the imported rows is {expected}."
@@ -115,7 +113,7 @@ def _check_table(work: PhysicalWork, session: Session) -> None:
     name = work.plan.table.name
     try:
         with work.holding_gc():
-            session.query_while(work.context.check, f"ADMIN CHECK TABLE {name.sql}")
+            work.query_table(session, f"ADMIN CHECK TABLE {name.sql}")
     except SqlError as error:
         raise VerificationError(
             f"ADMIN CHECK TABLE failed: {error.problem}", at=str(name), fix=_START_AGAIN

@@ -153,7 +153,8 @@ class Attempt:
     def begin_ingest(self, table: int) -> None:
         self._is_ingesting = True
         with self._holding():
-            self.job.tables.filter(position=table, has_begun_ingest=False).update(has_begun_ingest=True)
+            update = "UPDATE jobs_tableimport SET has_begun_ingest = TRUE WHERE job_id = %s AND position = %s"
+            sql.change(update, self.job.pk, table)
 
     def hold_import_mode(self, cluster_id: int) -> None:
         with self._holding() as ledger:

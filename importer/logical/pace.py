@@ -1,0 +1,55 @@
+"""How many transactions a server is sent at once, and how large they are, judged by how it copes."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from importer.target.connection import SqlError
+from importer.target.retry import CHECK_INTERVAL_S, is_transient
+
+FIRST_LIMIT = 4
+# For a transaction of up to 1 MiB, and for each MiB of a larger one.
+QUICK_S, SLOW_S = 1.0, 5.0
+
+
+class Pace:
+    """A quick transaction admits one more than ran with it. A slow or failed one admits half as many."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self.limit = FIRST_LIMIT
+        self._running = 0
+        self._clock = clock
+        self._changed = threading.Condition()
+
+    @property
+    def is_struggling(self) -> bool:
+        """Even one at a time was too much, so transactions must be smaller."""
+        return not self.limit
+
+    @contextmanager
+    def turn(self, size_bytes: int, check: Callable[[], None]) -> Iterator[None]:
+        while not (crowd := self._enter()):
+            check()
+        started_s, limit = self._clock(), None
+        try:
+            yield
+            taken_s = (self._clock() - started_s) / max(1, size_bytes / 2**20)
+            limit = crowd + 1 if taken_s < QUICK_S else crowd // 2 if taken_s > SLOW_S else None
+        except SqlError as error:
+            limit = crowd // 2 if is_transient(error) else None
+            raise
+        finally:
+            with self._changed:
+                if limit is not None:
+                    self.limit = max(self.limit, limit) if limit > crowd else min(self.limit, limit)
+                self._running -= 1
+                self._changed.notify(2)
+
+    def _enter(self) -> int:
+        """The number now running, or 0 if there was no room for a while."""
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._running < max(1, self.limit), CHECK_INTERVAL_S):
+                return 0
+            self._running += 1
+            return self._running
