@@ -12,10 +12,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import ByteSize
-
 from importer.config import Settings
 from importer.errors import ImporterError, ScratchError, TargetError, UnsupportedError
+from importer.phrases import first_few, show_size
 from importer.physical.cluster import grants, health
 from importer.physical.cluster import wire_pb2 as wire
 from importer.physical.cluster.client import Cluster
@@ -31,7 +30,6 @@ OLDEST_VERSION = (7, 5)
 MOST_EMPTY_REGIONS = 500
 BALANCE_FROM_REGIONS = 1000
 LEAST_BALANCE = 0.75
-NAMES_SHOWN = 5
 USE_LOGICAL = "Use logical mode: tikv-importer.backend = 'tidb'."
 _ACCESS_DENIED = (1142, 1227, 8121)
 
@@ -105,7 +103,7 @@ def _privileges(subject: _Subject) -> str:
     needed = ["SELECT", "ALTER", *(["INSERT"] if post.analyze == "required" else [])]
     if lacking := grants.lacking(lines, needed, subject.tables):
         fix = "Grant them: SELECT verifies a table, ALTER moves its next id, and INSERT analyzes it."
-        raise TargetError(f"The user lacks {_some(lacking)}.", fix=fix)
+        raise TargetError(f"The user lacks {first_few(lacking)}.", fix=fix)
     return "The user has the privileges that the import needs."
 
 
@@ -120,7 +118,7 @@ def _same_cluster(subject: _Subject) -> str:
     cluster = subject.cluster
     own = [strip_scheme(str(row[0])) for row in rows]
     if set(own).isdisjoint(cluster.pd.addresses):
-        problem = f"TiDB uses the PD at {_some(own)}, not the one at {_some(cluster.pd.addresses)}."
+        problem = f"TiDB uses the PD at {first_few(own)}, not the one at {first_few(cluster.pd.addresses)}."
         raise TargetError(problem, fix="Point tidb.pd-addr and tidb.status-port at the cluster of tidb.port.")
     # A TiDB may know its PD by another name, so one that looks different is asked who it is.
     named = cluster.status_port.settings().pd_addresses
@@ -193,14 +191,14 @@ def _stores(subject: _Subject) -> str:
 
 def _ticdc(subject: _Subject) -> str:
     if names := health.changefeeds(subject.cluster.pd):
-        problem = f"TiCDC would not replicate the imported rows, and has changefeeds: {_some(names)}."
+        problem = f"TiCDC would not replicate the imported rows, and has changefeeds: {first_few(names)}."
         raise TargetError(problem, fix=f"Remove them. Or: {USE_LOGICAL}")
     return "There is no TiCDC changefeed."
 
 
 def _log_backup(subject: _Subject) -> str:
     if names := health.log_backups(subject.cluster.pd):
-        problem = f"Log backup would miss the imported rows, and has tasks: {_some(names)}."
+        problem = f"Log backup would miss the imported rows, and has tasks: {first_few(names)}."
         raise TargetError(problem, fix=f"Stop them, and take a full backup afterwards. Or: {USE_LOGICAL}")
     return "There is no log backup."
 
@@ -297,12 +295,3 @@ def _run(name: str, check: _Check, subject: _Subject) -> Finding:
         return passed(name, check.run(subject))
     except ImporterError as error:
         return failed(name, error, fatal=check.fatal and not isinstance(error, _InconclusiveError))
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - NAMES_SHOWN
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
-
-
-def show_size(size_bytes: int) -> str:
-    return ByteSize(size_bytes).human_readable(separator=" ")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from importer.config import Settings
 from importer.config.masking import mask_uri
 from importer.errors import SourceError, UnsupportedError
+from importer.phrases import first_few
 from importer.sources.columns import refuse_idle_column_rules
 from importer.sources.files import DataFile
 from importer.sources.listing import folded, list_files, settle_names
@@ -27,7 +28,6 @@ __all__ = [
     "plan_sources",
 ]
 
-MAX_PATHS_SHOWN = 5
 FILTERED_OUT = "excluded by mydumper.filter"
 
 
@@ -79,7 +79,7 @@ def plan_sources(settings: Settings) -> SourcePlan:
         reasons = [f"{path} ({reason})" for path, reason in plan.skipped]
         raise SourceError(
             "There is nothing to import: "
-            + (f"skipped {_some(reasons)}." if reasons else "no table has a file."),
+            + (f"skipped {first_few(reasons)}." if reasons else "no table has a file."),
             at=mask_uri(source.data_source_dir),
             fix="Check the location and mydumper.filter.",
         )
@@ -142,10 +142,10 @@ class _Planner:
                 kept.append(found)
         if refused:
             first, *others = refused
-            also = f" These cannot be placed either: {_some([found.path for found in others])}." * bool(
-                others
-            )
-            raise SourceError(first.meaning.reason + also, at=first.path, fix=first.meaning.fix)
+            problem = first.meaning.reason
+            if others:
+                problem += f" These cannot be placed either: {first_few([found.path for found in others])}."
+            raise SourceError(problem, at=first.path, fix=first.meaning.fix)
         return kept
 
     def _reason_to_skip(self, found: Found, views: set[TableName | None]) -> str:
@@ -251,8 +251,3 @@ def _refuse_near_twins(names: list[TableName]) -> None:
                 f"The source has both {first} and {name}, which are one table to TiDB.",
                 fix="Spell the names alike, or set mydumper.case-sensitive and route one elsewhere.",
             )
-
-
-def _some(items: list[str]) -> str:
-    hidden = len(items) - MAX_PATHS_SHOWN
-    return ", ".join(items[:MAX_PATHS_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")

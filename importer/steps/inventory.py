@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from importer.errors import SourceError
+from importer.phrases import first_few
 from importer.sources.dump_position import read_dump_position
 from importer.sources.files import DataFile
 from importer.sources.plan import SchemaFile, SourcePlan, plan_sources
@@ -77,8 +78,7 @@ class _Taker:
             if path.rpartition("/")[2] == "metadata":
                 self._report_position(path, read_dump_position(open_source(self._context.settings), path))
         for reason, paths in by_reason.items():
-            more = f" and {len(paths) - MAX_SKIPPED_SHOWN:,} more" * (len(paths) > MAX_SKIPPED_SHOWN)
-            self._context.log("info", f"Not loaded ({reason}): {', '.join(paths[:MAX_SKIPPED_SHOWN])}{more}.")
+            self._context.log("info", f"Not loaded ({reason}): {first_few(paths, MAX_SKIPPED_SHOWN)}.")
 
     def add_dump(self, number: int, file: DataFile) -> None:
         from importer.formats.sql.dump import split_dump  # Only dumps need the SQL kernels this early.
@@ -122,7 +122,7 @@ class _Taker:
         if dump.not_run:
             log("warning", f"{file.path}: Not run: {'; '.join(map(str, dump.not_run))}.")
         if binlog := dump.binlog:
-            position = f"{binlog.file}:{binlog.position} " * bool(binlog.file) + binlog.gtid
+            position = f"{binlog.file}:{binlog.position} {binlog.gtid}" if binlog.file else binlog.gtid
             self._report_position(file.path, position.strip())
 
     def _report_position(self, path: str, position: str) -> None:

@@ -11,6 +11,7 @@ from functools import cached_property
 
 from importer.errors import ImporterError, ScratchError, SettingsError, SourceError, TargetError
 from importer.logical.markers import Markers
+from importer.phrases import first_few
 from importer.sources.files import DataFile
 from importer.sources.plan import plan_sources
 from importer.steps.inventory import fingerprint_files
@@ -21,7 +22,6 @@ from importer.target.describe import describe_table, show_create
 from importer.target.session import Session, connect
 from importer.target.table import Table, TableName
 
-MAX_NAMES_SHOWN = 5
 MAX_ROWS_COUNTED = 1_000_000
 
 
@@ -128,7 +128,7 @@ class _Inspection:
         if self.standing.restart == "afresh":
             return TargetError("It is to be redone.")
         if paths := self._changed_paths(files, dumps):
-            return SourceError(f"Its source has changed: {_some(paths)}.")
+            return SourceError(f"Its source has changed: {first_few(paths)}.")
         if not self._is_same:
             return TargetError("It was dropped, truncated or made anew.")
         if self._lacks_rows():
@@ -244,7 +244,7 @@ def _change_of_settings(keys: Sequence[str]) -> ImporterError | None:
 
 def _refusal(stuck: Sequence[tuple[_Inspection, ImporterError]]) -> ImporterError:
     first, change = stuck[0]
-    names = _some([str(table.name) for table, _ in stuck])
+    names = first_few([str(table.name) for table, _ in stuck])
     if any(table.plan.had_rows for table, _ in stuck):
         fix = (
             f"Some rows of {names} are older than the job, so it cannot be redone. Cancel the job, "
@@ -257,8 +257,3 @@ def _refusal(stuck: Sequence[tuple[_Inspection, ImporterError]]) -> ImporterErro
         )
     problem = f"{change.problem} The table cannot start again, as it holds rows of this import."
     return type(change)(problem, at=str(first.name), fix=f"{change.fix} {fix}".strip())
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - MAX_NAMES_SHOWN
-    return ", ".join(names[:MAX_NAMES_SHOWN]) + f" and {more:,} more" * (more > 0)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from importer.kernels.spans import NUMBER, TEXT
+from importer.phrases import counted
 from importer.target.table import ColumnType, Family
 from importer.values.cells import READ_AS_BYTES, TIME_DROPPED, Cells
 from importer.values.rules import CastRules
@@ -71,7 +72,7 @@ class Cast(ABC):
         if mark == READ_AS_BYTES:
             return "digits, and read as bytes like all text ('5' is 53)"
         if scale := self.type.scale:
-            return f"rounded to {scale} decimal{'s' * (scale > 1)}"
+            return f"rounded to {counted(scale, 'decimal')}"
         is_time = self.type.family in (Family.DATE, Family.DATETIME, Family.TIMESTAMP, Family.TIME)
         return "rounded to whole seconds" if is_time else "rounded to whole numbers"
 

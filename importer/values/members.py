@@ -7,6 +7,7 @@ import numpy as np
 
 from importer.kernels.buffers import Arena
 from importer.kernels.spans import NUMBER, TEXT
+from importer.phrases import first_few
 from importer.target.table import Family
 from importer.values.cast import Cast, Fault, Value, bare_integer, is_utf8, signed_word, trimmed
 from importer.values.cells import READ_AS_BYTES, Cells, bounds
@@ -91,9 +92,7 @@ class MemberCast(Cast):
 
     @cached_property
     def _fault(self) -> Fault:
-        names = [show(member.encode()) for member in self.type.members[:MAX_LISTED_MEMBERS]]
-        more = len(self.type.members) - len(names)
-        listed = ", ".join(names) + (f" and {more} more" if more else "")
+        listed = first_few([show(member.encode()) for member in self.type.members], MAX_LISTED_MEMBERS)
         fix = f"Correct the value, or add it to the members: {listed}."
         return Fault("is not a member of the {type}", "not members of the {type}, and stored empty", fix)
 
