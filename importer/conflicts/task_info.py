@@ -12,6 +12,7 @@ from pymysql.constants import ER
 
 from importer.conflicts.records import Conflict, Reject, Values
 from importer.errors import Place
+from importer.target.connection import DENIED
 from importer.target.session import Session, SqlError
 from importer.target.table import TableName, quote_name
 
@@ -96,7 +97,7 @@ class TaskInfo:
         try:
             self._session.execute(f"CREATE OR REPLACE VIEW {self._database}.{name} AS {select}")
         except SqlError as error:
-            if error.code not in (ER.TABLE_EXISTS_ERROR, ER.TABLEACCESS_DENIED_ERROR):
+            if error.code not in (ER.TABLE_EXISTS_ERROR, *DENIED):
                 raise
 
     def _insert(self, table: str, columns: str, records: list[str]) -> None:

@@ -13,13 +13,12 @@ from hashlib import blake2b
 from pymysql.constants import ER
 
 from importer.errors import TargetError
-from importer.target.connection import ignoring
+from importer.target.connection import DENIED, ignoring
 from importer.target.session import Session, SqlError
 from importer.target.table import TableName, quote_name
 
 LOCK_TIMEOUT_S = 60
 
-_DENIED = (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, ER.SPECIFIC_ACCESS_DENIED_ERROR)
 _COLUMNS = """(
     table_number INT NOT NULL,
     chunk BINARY(16) NOT NULL,
@@ -46,11 +45,11 @@ class Markers:
         try:
             session.execute(f"DROP TABLE IF EXISTS {self.table.sql}")
         except SqlError as error:
-            if error.code not in _DENIED:
+            if error.code not in DENIED:
                 raise
             return [f"{self.table} is no longer needed, but this user may not drop it."]
         if self.database == session.settings.lightning.meta_schema_name:
-            with _bookkeeping_lock(session), ignoring(ER.BAD_DB_ERROR, *_DENIED):
+            with _bookkeeping_lock(session), ignoring(ER.BAD_DB_ERROR, *DENIED):
                 if not session.query(f"SHOW TABLES FROM {quote_name(self.database)}"):
                     session.execute(f"DROP DATABASE {quote_name(self.database)}")
         return []
@@ -88,18 +87,18 @@ class ChunkMarkers:
 def create_markers(session: Session, job_key: str, fallback_database: str) -> str:
     """Create the job's marker table unless it exists, and return the database that holds it."""
     if database := session.settings.lightning.meta_schema_name:
-        with ignoring(ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, *_DENIED):
+        with ignoring(ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, *DENIED):
             # Every table of the job comes here, and TiDB's named locks are slow to pass on.
             session.query(f"SELECT 1 FROM {Markers(job_key, database).table.sql} LIMIT 0")
             return database
-        with _bookkeeping_lock(session), ignoring(*_DENIED):
+        with _bookkeeping_lock(session), ignoring(*DENIED):
             session.execute(f"CREATE DATABASE IF NOT EXISTS {quote_name(database)}")
             _create_table(session, Markers(job_key, database))
             return database
     try:
         _create_table(session, Markers(job_key, fallback_database))
     except SqlError as error:
-        if error.code in _DENIED:
+        if error.code in DENIED:
             error.fix = (
                 "Logical mode keeps its progress in a table on the target. Grant CREATE, DROP, INSERT and "
                 f"SELECT on {fallback_database}, or on the database that lightning.meta-schema-name names."

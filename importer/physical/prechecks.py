@@ -22,6 +22,7 @@ from importer.physical.cluster.network import strip_scheme
 from importer.physical.cluster.patience import Patience
 from importer.physical.cluster.pd import ADVISORY_PATIENCE_S, Pd
 from importer.physical.cluster.stores import import_server, is_tiflash
+from importer.target.connection import DENIED
 from importer.target.findings import Finding, failed, passed, skipped_checks
 from importer.target.session import Session, SqlError
 from importer.target.table import TableName
@@ -31,7 +32,6 @@ MOST_EMPTY_REGIONS = 500
 BALANCE_FROM_REGIONS = 1000
 LEAST_BALANCE = 0.75
 USE_LOGICAL = "Use logical mode: tikv-importer.backend = 'tidb'."
-_ACCESS_DENIED = (1142, 1227, 8121)
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def _privileges(subject: _Subject) -> str:
         try:
             subject.session.query("ADMIN SHOW DDL JOBS 1")
         except SqlError as error:
-            if error.code in _ACCESS_DENIED:
+            if error.code in DENIED:
                 problem = "The user lacks SUPER, which ADMIN CHECKSUM TABLE and ADMIN CHECK TABLE need."
                 raise TargetError(problem, fix="Grant SUPER on *.*.") from None
     try:

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pymysql.constants import ER
-
 from importer.config import Settings
 from importer.errors import ImporterError
 from importer.logical.markers import Markers
 from importer.record import Record
 from importer.steps.step import Context, Step
-from importer.target.connection import ignoring
+from importer.target.connection import DENIED, ignoring
 from importer.target.describe import show_create
 from importer.target.locks import TableLocks
 from importer.target.session import connect
@@ -76,7 +74,7 @@ def drop_markers(settings: Settings, job_key: str, databases: Sequence[str]) -> 
     remarks = []
     with connect(settings) as session:
         for database in filter(None, {settings.lightning.meta_schema_name, *databases}):
-            with ignoring(ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR):
+            with ignoring(*DENIED):
                 if show_create(session, (markers := Markers(job_key, database)).table):
                     remarks += markers.drop(session)
     return remarks

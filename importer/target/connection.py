@@ -19,6 +19,8 @@ CONNECT_TIMEOUT_S = 8
 KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
 HEADER_BYTES = 5  # A packet's length and number, and the command.
 MAX_PACKET_BYTES = 2**24 - 1
+# The ways in which a server says that the user lacks a privilege. The last is TiDB's own.
+DENIED = (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, ER.SPECIFIC_ACCESS_DENIED_ERROR, 8121)
 
 if TYPE_CHECKING:
     _Base = pymysql.Connection[pymysql.cursors.Cursor]

@@ -14,7 +14,7 @@ from hashlib import blake2b
 from pymysql.constants import ER
 
 from importer.errors import TargetError
-from importer.target.connection import ignoring
+from importer.target.connection import DENIED, ignoring
 from importer.target.session import Session, SqlError
 from importer.target.table import TableName
 
@@ -23,7 +23,6 @@ TURN_TIMEOUT_S = 60
 SILENCE_S = 20  # After which the server hangs up on a process that has stalled during its turn.
 
 _ABSENT = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR)
-_DENIED = (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, 8121)  # TiDB refuses UPDATE with the last.
 _COLUMNS = """(
     job CHAR(32) NOT NULL PRIMARY KEY,
     holder VARBINARY(1200) NOT NULL,
@@ -56,10 +55,10 @@ class TableLocks:
         taken = []
         with self._turn():
             for database, wanted in by_database.items():
-                with ignoring(*_ABSENT, *_DENIED):
+                with ignoring(*_ABSENT, *DENIED):
                     self._require_free(database, wanted)
             for database, wanted in by_database.items():
-                with ignoring(*_ABSENT, *_DENIED):
+                with ignoring(*_ABSENT, *DENIED):
                     self.session.execute(f"CREATE TABLE IF NOT EXISTS {_leases(database)} {_COLUMNS}")
                     row = self.job_key, holder.encode(), " ".join(wanted), duration_s
                     self.session.execute(
@@ -83,10 +82,10 @@ class TableLocks:
         """The last job to leave a database takes the table of leases with it."""
         with self._turn():
             for table in map(_leases, databases):
-                with ignoring(*_ABSENT, *_DENIED):
+                with ignoring(*_ABSENT, *DENIED):
                     gone = "job = %s OR expires_at < UTC_TIMESTAMP(6)"
                     self.session.execute(f"DELETE FROM {table} WHERE {gone}", self.job_key)
-                with ignoring(*_ABSENT, *_DENIED):
+                with ignoring(*_ABSENT, *DENIED):
                     if not self.session.query(f"SELECT 1 FROM {table} LIMIT 1"):
                         self.session.execute(f"DROP TABLE {table}")
 

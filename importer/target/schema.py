@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from threading import Event
 
+from pymysql.constants import ER
+
 from importer.config import Settings
 from importer.errors import ImporterError, SourceError, TargetError
 from importer.target.definition import Definition, Kind, read_definition
@@ -21,7 +23,14 @@ MAX_CONNECTIONS = 16
 MAX_DIFFERENCES_SHOWN = 5
 
 # We may not name another user; or the view is made, but its definer is unknown or lacks rights.
-_DEFINER_ERRORS = (1227, 1449, 1045, 1356, 1142, 1143)
+_DEFINER_ERRORS = (
+    ER.SPECIFIC_ACCESS_DENIED_ERROR,
+    ER.NO_SUCH_USER,
+    ER.ACCESS_DENIED_ERROR,
+    ER.VIEW_INVALID,
+    ER.TABLEACCESS_DENIED_ERROR,
+    ER.COLUMNACCESS_DENIED_ERROR,
+)
 
 
 @dataclass
