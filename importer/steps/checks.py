@@ -46,7 +46,8 @@ class Prechecks:
             is_wanted = "schema" not in self._skipped and self._mode != "check"
             estimates = self._sample(subjects) if is_wanted else {}
         else:
-            from importer.physical.prechecks import require_tidb  # Only physical jobs pay for gRPC.
+            # Only physical jobs pay for gRPC.
+            from importer.physical.prechecks.compatibility import require_tidb
             from importer.steps.physical import prepare, quota
 
             require_tidb(self._session)
@@ -121,7 +122,8 @@ class Prechecks:
         if more := len(errors) - len(shown):
             shown.append(TargetError(f"{more:,} more tables fail this check."))
         self._findings += [failed(name, error, fatal=fatal) for error in shown] or [passed(name, all_well)]
-        self._errors += shown * fatal
+        if fatal:
+            self._errors += shown
 
     def _conclude(self) -> None:
         self._context.record_checks(self._findings)

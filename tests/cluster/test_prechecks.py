@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 
 from importer.errors import SettingsError, UnsupportedError
-from importer.physical import prechecks
 from importer.physical.cluster import health
 from importer.physical.cluster.client import open_cluster
-from importer.physical.prechecks import CHECKS, require_tidb, run_prechecks
+from importer.physical.prechecks import capacity
+from importer.physical.prechecks.checklist import CHECKS, run_prechecks
+from importer.physical.prechecks.compatibility import require_tidb
 from importer.target.session import connect
 from importer.target.table import TableName
 from tests.cluster.support import physical_settings
@@ -132,7 +133,7 @@ def test_a_small_scratch_disk_is_fatal_and_a_small_cluster_warns(simulator):
 
 def test_empty_regions_and_imbalance_warn(simulator, monkeypatch):
     simulator.pd.empty_regions += [{"peers": [{"store_id": 1}]}] * 501
-    monkeypatch.setattr(prechecks, "BALANCE_FROM_REGIONS", 0)
+    monkeypatch.setattr(capacity, "BALANCE_FROM_REGIONS", 0)
     simulator.cluster.split_at(b"t")  # The fourth store has neither region.
     assert failures(simulator) == {"empty-regions": False, "balance": False}
 

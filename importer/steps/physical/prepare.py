@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from importer.config import Settings
 from importer.errors import TargetError
 from importer.physical.codec.obstacles import find_obstacle, find_server_obstacle
-from importer.physical.prechecks import run_prechecks
+from importer.physical.prechecks.checklist import run_prechecks
 from importer.record import Record
 from importer.steps.physical.definition import awaits_restoring, reduce_table
 from importer.steps.physical.quota import choose_engine_bytes
