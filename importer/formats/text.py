@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
-from importer.errors import Place, ScratchLostError, SourceError
+from importer.errors import Place, SourceError
 from importer.formats.batch import MAX_ROW_BYTES, Chunk, Reading
+from importer.formats.pieces import PieceReader, PieceWriter
 from importer.kernels.buffers import Arena
-from importer.scratch import ScratchReader, ScratchWriter
 from importer.sources.files import DataFile
 from importer.sources.streams import TextStream
 
@@ -83,7 +82,7 @@ def cut_chunks(
         start, line, size, rows = window.offset, window.line, 0, 0
         piece = None if stream.is_verbatim else reading.pieces / f"{start}.piece"
         with ExitStack() as stack:
-            out = stack.enter_context(write_piece(piece)) if piece else None
+            out = stack.enter_context(closing(PieceWriter(piece))) if piece else None
             stretch: Stretch | None = first
             while stretch:
                 reading.check()
@@ -108,29 +107,12 @@ def cut_chunks(
             first_row, source_position = first_row + rows, position
 
 
-def write_piece(path: Path) -> closing[ScratchWriter]:
-    return closing(ScratchWriter(path))
-
-
-class _PieceSource:
-    def __init__(self, path: str, offset: int, end: int) -> None:
-        self._path, self._offset, self._end, self._reader = path, offset, end, ScratchReader()
-
-    def readinto(self, buffer: memoryview, /) -> int:
-        data = self._reader.read(self._path, self._offset, len(buffer))
-        if len(data) < min(len(buffer), self._end - self._offset):
-            raise ScratchLostError("The scratch file is shorter than it was.", at=self._path)
-        buffer[: len(data)] = data
-        self._offset += len(data)
-        return len(data)
-
-
 @contextmanager
 def open_chunk(reading: Reading, chunk: Chunk) -> Iterator[Window]:
     source: ByteSource
     with ExitStack() as stack:
         if chunk.piece:
-            source = _PieceSource(chunk.piece, chunk.start, chunk.end)
+            source = PieceReader(chunk.piece, chunk.start)
         else:
             source = stack.enter_context(
                 closing(reading.storage.open(chunk.file.path, chunk.start, version=chunk.file.version))

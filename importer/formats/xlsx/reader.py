@@ -5,6 +5,7 @@ its end is it known which columns are empty, so the chunks all come then.
 """
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -12,10 +13,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from importer.errors import BadValueError, ScratchLostError
+from importer.errors import BadValueError
 from importer.formats.batch import MAX_FIELDS, Batch, Chunk, Reading
 from importer.formats.jsonl.lines import append_all, whole_lines
-from importer.formats.text import open_chunk, write_piece
+from importer.formats.pieces import PieceWriter
+from importer.formats.text import open_chunk
 from importer.formats.xlsx.cells import ERROR, UNSAVED, Cell
 from importer.formats.xlsx.layout import Layout, cell_name, choose_layout, place, split_header
 from importer.formats.xlsx.workbook import MAX_UNPACKED_BYTES, SheetRow, open_sheet, too_large
@@ -80,7 +82,7 @@ class SheetReader:
         room_bytes = MAX_UNPACKED_BYTES  # Many cells may share one long string.
         for first in rows:
             pieces.append(piece := _Piece(self._reading.pieces / f"{len(pieces)}.piece", first.number))
-            with write_piece(piece.path) as out:
+            with closing(PieceWriter(piece.path)) as out:
                 for row in chain([first], rows):
                     out.write(msgspec.json.encode(row) + b"\n")
                     piece.size = out.size
@@ -102,11 +104,7 @@ class SheetReader:
         most_rows = MAX_BATCH_CELLS // len(layout.columns)
         with open_chunk(reading, chunk) as window:
             for text in whole_lines(window):
-                try:
-                    rows = _ROWS.decode_lines(text)
-                except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                    fix = "Start the job again."
-                    raise ScratchLostError("The scratch file is damaged.", at=chunk.piece, fix=fix) from error
+                rows = _ROWS.decode_lines(text)
                 for start in range(0, len(rows), most_rows):
                     batch = self._batch(
                         rows[start : start + most_rows], first_row, layout, columns, chunk.file.path
