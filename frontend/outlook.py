@@ -78,25 +78,13 @@ class Outlook:
         if not data_files and (not is_nameless or source.dumps):
             return
         with self._noting_problems():
-            self.file = self._read_plainly_if_possible(path if path in data_files else "")
+            self.file = previews.preview_file(self._user, self._current(), path if path in data_files else "")
             for proposal in self.file.proposals:
                 self._propose(proposal)
             if TARGET_TABLE in self.proposals:
                 self._look_at_source()
             if self.file.proposed_definition and self.advice and not self.stated.get(CREATE_MISSING):
                 self._propose_table(self.file)
-
-    def _read_plainly_if_possible(self, path: str) -> FilePreview:
-        """A sample alone takes a BLOB for another encoding, and '' among postcodes for NULL."""
-        file = previews.preview_file(self._user, self._current(), path)
-        for key, plain in PLAIN_READINGS.items():
-            if file.table_origin != "proposed" and any(each.key == key for each in file.proposals):
-                draft = replace(self._draft, settings=nest(self.stated | {key: plain}))
-                other = previews.preview_file(self._user, draft, path)
-                if other.bad_rows <= file.bad_rows and not other.problems:
-                    self._propose(Proposal(key, plain, "The rows fit their table as they are."))
-                    file = other
-        return file
 
     def _propose_table(self, file: FilePreview) -> None:
         reason = f"{file.table} does not exist, and the source does not define it."

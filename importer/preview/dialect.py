@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping
 
 from importer.config import Settings
 from importer.formats.csv.layout import sniff_layout
@@ -11,15 +11,18 @@ from importer.preview.records import Proposal
 from importer.sources.columns import count_column_names
 from importer.sources.files import DataFile
 from importer.target.table import Table
+from importer.values.complaints import guess_charset
 
 CHARSET = "mydumper.data-character-set"
+NULL = "mydumper.csv.null"
 NULL_WORDS = ("", "NULL", "null", "N/A", "n/a", "#N/A", "NA", "NaN", "None", "-")
-MAX_GUESSED_BYTES = 2**16
 
-_GUESSED_CHARSETS = {"cp1252": "windows-1252", "gb18030": "gb18030"}
+_FITS_AS_IT_IS = "The rows fit their table as they are."
+RAW_BYTES = Proposal(CHARSET, "binary", _FITS_AS_IT_IS)
+
 _ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
 _MYSQL_ESCAPES = frozenset(b"0btnrZN\\'\",;|\t\r\n")
-_EITHER = True, ["true", "false"]  # A question, and its choices.
+_NUMERIC_FIELD = re.compile(rb"(?m)(?:^|[,;|\t] ?)\"?-?\d[-\d.,/: ]*\"?\r?(?:$|[,;|\t])")
 _DATE = re.compile(r"(\d{1,2})([-./])(\d{1,2})\2(\d{4}|\d{2})(?:[ T].*)?")
 _NUMBERS = {
     ".": re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?"),
@@ -37,11 +40,8 @@ def propose_charset(head: bytes) -> Iterator[Proposal]:
     try:
         codecs.getincrementaldecoder("utf-8")().decode(head)
     except UnicodeDecodeError:
-        from charset_normalizer import from_bytes
-
         telling = b"\n".join(line for line in head.splitlines() if not line.isascii())
-        guess = from_bytes(telling[:MAX_GUESSED_BYTES], cp_isolation=list(_GUESSED_CHARSETS)).best()
-        name = _GUESSED_CHARSETS.get(guess.encoding if guess else "", "windows-1252")
+        name = guess_charset(telling) or "windows-1252"
         reason = "The file is not UTF-8. See that its letters look right."
         yield Proposal(CHARSET, name, reason, True, ["windows-1252", "latin1", "gb18030", "gbk", "binary"])
 
@@ -54,7 +54,7 @@ def propose_escapes(head: bytes) -> Iterator[Proposal]:
         yield Proposal(key, True, "It writes NULL as \\N, as MySQL does.")
     elif escaped:
         reason = "Its backslashes may be escapes, such as \\n for a line break, or ordinary text."
-        yield Proposal(key, True, reason, *_EITHER)
+        yield _yes_or_no(key, True, reason)
 
 
 def propose_layout(
@@ -66,24 +66,38 @@ def propose_layout(
     if table and count_column_names(settings, table, names):
         yield Proposal(key, True, "The first row names columns of the table.")
     elif value := next(filter(looks_like_a_value, names), None):
-        yield Proposal(key, False, f"The first row holds {value[:40]!r}, which looks like data.", *_EITHER)
-    elif re.search(rb"(?m)(?:^|[,;|\t] ?)\"?-?\d[-\d.,/: ]*\"?\r?(?:$|[,;|\t])", head):
+        yield _yes_or_no(key, False, f"The first row holds {value[:40]!r}, which looks like data.")
+    elif _NUMERIC_FIELD.search(head):
         yield Proposal(key, True, "The first row has only words, and later rows have numbers.")
     else:
-        yield Proposal(key, True, "All rows are text, so the first may be a header or data.", *_EITHER)
+        yield _yes_or_no(key, True, "All rows are text, so the first may be a header or data.")
 
 
-def propose_spellings(fields: Sequence[Values]) -> Iterator[Proposal]:
-    """How NULL, dates and numbers are written, judged by the fields that mostly hold numbers or dates."""
-    typed = [values for values in fields if _is_mostly_typed(values)]
-    if words := [word for word in NULL_WORDS if any(word in values for values in typed)]:
+def _yes_or_no(key: str, value: bool, reason: str) -> Proposal:
+    return Proposal(key, value, reason, is_question=True, choices=["true", "false"])
+
+
+def propose_spellings(fields: Mapping[int, Values], text_columns: Collection[int]) -> Iterator[Proposal]:
+    """How NULL, dates and numbers are written, judged by the fields that mostly hold numbers or dates.
+
+    Fields are given by their column's position. What goes into a text column is text, however it looks.
+    """
+    looks_typed = {position for position, values in fields.items() if _is_mostly_typed(values)}
+    typed = looks_typed.difference(text_columns)
+
+    def null_words_in(positions: Collection[int]) -> list[str]:
+        return [word for word in NULL_WORDS if any(word in fields[position] for position in positions)]
+
+    if words := null_words_in(typed):
         shown = ", ".join(repr(word) if word else "an empty field" for word in words)
         reason = f"Fields of numbers or dates also hold {shown}."
-        is_text_too = any(word in values for word in words for values in fields if values not in typed)
+        is_text_too = not set(words).isdisjoint(null_words_in(fields.keys() - typed))
         if is_text_too:
             reason += " That becomes NULL in the text fields too."
-        yield Proposal("mydumper.csv.null", ["\\N", *words], reason, is_text_too)
-    values = [value.strip() for values in typed for value in values]
+        yield Proposal(NULL, ["\\N", *words], reason, is_text_too)
+    elif null_words_in(looks_typed):
+        yield Proposal(NULL, ["\\N"], _FITS_AS_IT_IS)
+    values = [value.strip() for position in sorted(typed) for value in fields[position]]
     yield from _propose_date_order(values)
     yield from _propose_decimal_mark(values)
 

@@ -7,7 +7,7 @@ copy. They therefore judge it as a job would, and cannot run on into the rest.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
@@ -32,7 +32,7 @@ from importer.target.create_table import read_create_table
 from importer.target.definition import read_definition
 from importer.target.describe import describe_table
 from importer.target.session import Session, connect
-from importer.target.table import Table, TableName
+from importer.target.table import ColumnType, Family, Table, TableName
 from importer.values.caster import Caster
 from importer.values.rules import CastRules
 
@@ -52,12 +52,22 @@ def preview_file(settings: Settings, path: str = "", *, has_target: bool) -> Fil
     if not found:
         raise SourceError("There is no table's data file to show.", at=path, fix="See the source's preview.")
     source, file = found
-    preview = FilePreview(file.path, file.format, str(source.name), proposals)
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="preview-")))
-        session = stack.enter_context(connect(settings)) if has_target else None
-        _Previewer(settings, source, file, session, folder, preview).run()
-    return preview
+    with connect(settings) if has_target else nullcontext() as session:
+
+        def look(*assumed: Proposal) -> _Previewer:
+            preview = FilePreview(file.path, file.format, str(source.name), [*proposals])
+            with TemporaryDirectory(prefix="preview-") as folder:
+                previewer = _Previewer(settings, source, file, session, Path(folder), preview)
+                previewer.adopt(assumed)
+                previewer.run()
+            return previewer
+
+        first = look()
+        if first.may_have_decoded_blobs:
+            raw = look(dialect.RAW_BYTES)
+            if not raw.preview.problems and raw.misfits <= first.misfits:
+                return raw.preview
+    return first.preview
 
 
 def _find(settings: Settings, path: str) -> tuple[TableSource, DataFile] | None:
@@ -86,6 +96,10 @@ def _stating(settings: Settings, values: dict[str, SettingValue]) -> Settings:
     return build_settings(document)
 
 
+def _takes_raw_bytes(kind: ColumnType) -> bool:
+    return (kind.is_string and not kind.is_text) or kind.family in (Family.BIT, Family.OTHER)
+
+
 class _Previewer:
     def __init__(
         self,
@@ -97,18 +111,28 @@ class _Previewer:
         preview: FilePreview,
     ) -> None:
         self._settings, self._source, self._file = settings, source, file
-        self._session, self._folder, self._preview = session, folder, preview
+        self._session, self._folder, self.preview = session, folder, preview
         self._storage, self._check = open_source(settings), patience(PATIENCE_S)
+        self._table: Table | None = None
+        self.misfits = 0  # Bad rows, and values that had to be adjusted.
+
+    @property
+    def may_have_decoded_blobs(self) -> bool:
+        """Raw bytes look like text in another character set, and decoding would change them."""
+        columns = self._table.columns if self._table else ()
+        is_guessed = any(proposal.key == dialect.CHARSET for proposal in self.preview.proposals)
+        return is_guessed and any(_takes_raw_bytes(column.type) for column in columns)
 
     def run(self) -> None:
-        preview, table, own = self._preview, None, None
         with self._noting_problems():
-            table = self._find_table()
+            self._table = self._find_table()
+        preview, table, own = self.preview, self._table, None
         with self._noting_problems():
             self._propose_settings(table)
             if self._file.format != "sql":
                 own = self._table_of_its_own(is_needed=table is None)
-        preview.table_columns = [c.name for c in getattr(table or own, "columns", ()) if not c.generated]
+        if known := table or own:
+            preview.table_columns = [column.name for column in known.columns if not column.generated]
         columns = (table and self._show(table)) or (own and self._show(own))
         if columns and self._file.format in ("csv", "xlsx", "parquet"):
             with suppress(ImporterError):
@@ -119,21 +143,19 @@ class _Previewer:
         try:
             yield
         except ImporterError as error:
-            if (problem := Problem.of(error)) not in self._preview.problems:
-                self._preview.problems.append(problem)
+            if (problem := Problem.of(error)) not in self.preview.problems:
+                self.preview.problems.append(problem)
 
     def _find_table(self) -> Table | None:
         name, schema, _ = self._source
         if self._session and (table := describe_table(self._session, name)):
-            self._preview.table_origin = "target"
+            self.preview.table_origin = "target"
             return table
         if text := self._settings.mydumper.target_definition:
-            self._preview.table_origin, schema = (
-                "stated",
-                SchemaFile("mydumper.target-definition", name, text),
-            )
+            self.preview.table_origin = "stated"
+            schema = SchemaFile("mydumper.target-definition", name, text)
         elif schema:
-            self._preview.table_origin = "source"
+            self.preview.table_origin = "source"
         else:
             return None
         definition, _ = read_definition(schema.text, schema.path, "table", schema.name, name, lambda n: n)
@@ -141,27 +163,37 @@ class _Previewer:
 
     def _propose_settings(self, table: Table | None) -> None:
         if self._file.format == "csv":
-            self._adopt(dialect.propose_charset(self._read_head("binary")))
+            self.adopt(dialect.propose_charset(self._read_head("binary")))
         if self._file.format in ("csv", "jsonl"):
             head = self._work_on_a_copy()
         if self._file.format == "csv":
             if "escaped_by" not in self._settings.mydumper.csv.model_fields_set:
-                self._adopt(dialect.propose_escapes(head))
-            self._adopt(dialect.propose_layout(self._settings, head, self._file, table))
-        if self._file.format in ("csv", "xlsx") and (own := self._table_of_its_own(is_needed=False)):
-            fields: dict[int, set[str]] = defaultdict(set)
-            for batch in self._good_batches(self._reading(own), self._file):
-                for position, values in field_values(batch):
-                    fields[position] |= values
-            self._adopt(dialect.propose_spellings(list(fields.values())))
+                self.adopt(dialect.propose_escapes(head))
+            self.adopt(dialect.propose_layout(self._settings, head, self._file, table))
+        if self._file.format in ("csv", "xlsx"):
+            self._propose_spellings(table)
 
-    def _adopt(self, proposals: Iterable[Proposal]) -> None:
+    def _propose_spellings(self, table: Table | None) -> None:
+        if table and (fields := self._sample_fields(table)):
+            text_columns = [at for at, column in enumerate(table.columns) if column.type.is_string]
+            self.adopt(dialect.propose_spellings(fields, text_columns))
+        elif own := self._table_of_its_own(is_needed=False):
+            self.adopt(dialect.propose_spellings(self._sample_fields(own), text_columns=()))
+
+    def _sample_fields(self, table: Table) -> dict[int, set[str]]:
+        fields: dict[int, set[str]] = defaultdict(set)
+        for batch in self._good_batches(self._reading(table), self._file):
+            for position, values in field_values(batch):
+                fields[position] |= values
+        return fields
+
+    def adopt(self, proposals: Iterable[Proposal]) -> None:
         for proposal in proposals:
             source = self._settings.mydumper
             section = source.csv if ".csv." in proposal.key else source
             if proposal.key.rpartition(".")[2].replace("-", "_") not in section.model_fields_set:
                 self._settings = _stating(self._settings, {proposal.key: proposal.value})
-                self._preview.proposals.append(proposal)
+                self.preview.proposals.append(proposal)
 
     def _read_head(self, charset: str) -> bytes:
         head, replacement = bytearray(HEAD_BYTES), self._settings.mydumper.data_invalid_char_replace
@@ -188,23 +220,24 @@ class _Previewer:
                 raise
             return None
         if is_needed:
-            self._preview.proposed_definition = sql
+            self.preview.proposed_definition = sql
         return read_create_table(sql, name, COLLATION)
 
     def _good_batches(self, reading: Reading, file: DataFile) -> Iterator[Batch]:
-        with suppress(SourceError):  # Showing the rows reports it.
+        with suppress(ImporterError):  # Showing the rows reports it.
             yield from sample_batches(reading, file)
 
     def _reading(self, table: Table) -> Reading:
-        sizes, remarks = (SAMPLE_BYTES, SAMPLE_BYTES), self._preview.remarks
+        sizes, remarks = (SAMPLE_BYTES, SAMPLE_BYTES), self.preview.remarks
         pieces = self._folder / f"pieces-{len(list(self._folder.iterdir()))}"
         return Reading(self._settings, self._storage, table, pieces, *sizes, remarks.append, self._check)
 
     def _show(self, table: Table) -> ColumnMap | None:
         """Fill in the rows. Returns None if not one could be read."""
-        preview, columns = self._preview, None
+        preview, columns = self.preview, None
         preview.remarks.clear()
-        sampler = RowSampler(table, Caster(table, self._sort_key, stored_forms=False))
+        caster = Caster(table, self._sort_key, stored_forms=False)
+        sampler = RowSampler(table, caster)
         with self._noting_problems():
             for batch in sample_batches(self._reading(table), self._file):
                 columns = columns or batch.columns
@@ -212,12 +245,13 @@ class _Previewer:
         if columns:
             preview.columns, preview.rows = describe_columns(table, columns), sampler.shown
             preview.rows_sampled, preview.bad_rows = sampler.count, sampler.bad_count
+            self.misfits = sampler.bad_count + sum(each.count for each in caster.adjustments())
         return columns
 
     def _fields(self, columns: ColumnMap) -> list[MappedField]:
         names = find_fields(self._settings, self._storage, self._file, self._check).names
-        known = {name.lower(): name for name in self._preview.table_columns}
-        shown = zip(columns.fields, self._preview.columns, strict=True)
+        known = {name.lower(): name for name in self.preview.table_columns}
+        shown = zip(columns.fields, self.preview.columns, strict=True)
         fed = {field: known.get(column.name.lower(), "") for field, column in shown}
         names = ("",) * names if isinstance(names, int) else names
         return [MappedField(name, fed.get(field, "")) for field, name in enumerate(names)]

@@ -19,7 +19,7 @@ class Problem:
         return cls(str(error.at or ""), error.problem, error.fix)
 
     def __str__(self) -> str:
-        return f"{self.place}{': ' * bool(self.place)}{self.problem} {self.fix}".rstrip()
+        return str(ImporterError(self.problem, at=self.place, fix=self.fix))
 
 
 @dataclass(frozen=True)
@@ -118,9 +118,8 @@ class FilePreview:
     proposed_definition: str = ""  # A CREATE TABLE, to edit and submit as mydumper.target-definition.
     table_columns: list[str] = field(default_factory=list)  # What a field can be mapped to.
     fields: list[MappedField] = field(default_factory=list)
-    columns: list[PreviewColumn] = field(
-        default_factory=list
-    )  # The file's own, if it does not fit the table.
+    # The file's own, if it does not fit the table.
+    columns: list[PreviewColumn] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)  # The first rows, and then the first bad ones.
     rows_sampled: int = 0
     bad_rows: int = 0  # Among those sampled.

@@ -19,6 +19,7 @@ NO_DEFAULT = Fault(
 )
 NOT_UTF8 = Fault("is not UTF-8", "not UTF-8, and lost their stray bytes")
 
+_GUESSED_CHARSETS = {"cp1252": "windows-1252", "gb18030": "gb18030"}  # Python's name, and the setting's.
 _NULL_SPELLINGS = {
     b"",
     b"-",
@@ -61,10 +62,14 @@ def complain(at: Place, column: Column, text: bytes | None, fault: Fault, locali
     return BadValueError(f"{show(text)} {problem}.", at=at, fix=fix)
 
 
-def _charset_fix(text: bytes) -> str:
+def guess_charset(text: bytes) -> str | None:
+    """A likely value of mydumper.data-character-set for text that is not UTF-8. A person must confirm it."""
     from charset_normalizer import from_bytes
 
-    settings = {"cp1252": "windows-1252", "gb18030": "gb18030"}
-    guess = from_bytes(text[:MAX_SNIFFED_BYTES], cp_isolation=list(settings)).best()
-    hint = f", which may be '{settings[guess.encoding]}'" if guess and guess.encoding in settings else ""
+    guess = from_bytes(text[:MAX_SNIFFED_BYTES], cp_isolation=list(_GUESSED_CHARSETS)).best()
+    return _GUESSED_CHARSETS.get(guess.encoding) if guess else None
+
+
+def _charset_fix(text: bytes) -> str:
+    hint = f", which may be '{guess}'" if (guess := guess_charset(text)) else ""
     return f"Set mydumper.data-character-set to the file's character set{hint}."

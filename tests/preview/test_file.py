@@ -85,6 +85,26 @@ def test_only_an_ambiguous_setting_is_a_question(look, rows, key, expected):
     assert proposed(look(rows.encode())).get(key) == expected
 
 
+@pytest.mark.parametrize("sql_mode", ["STRICT_ALL_TABLES", ""])
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [(b'Zoe,"\xff\xd8\xe0"', ("binary", False)), (b"M\xfcller & S\xf6hne,x", ("windows-1252", True))],
+)
+def test_raw_bytes_in_a_blob_are_not_taken_for_another_character_set(look, row, expected, sql_mode):
+    table, sections = defining("name TEXT, photo BLOB"), {"tidb": {"sql-mode": sql_mode}}
+    preview = look(b"name,photo\n" + row + b"\n", sections=sections, **table)
+    assert proposed(preview)["data-character-set"] == expected
+
+
+@pytest.mark.parametrize(
+    ("amount", "expected"), [("7", (["\\N"], False)), ("", (["\\N", ""], True))], ids=["kept", "asked"]
+)
+def test_an_empty_string_among_postcodes_does_not_become_null_unasked(look, amount, expected):
+    rows = f"id,zip,amount\n1,10115,5\n2,,{amount}\n"
+    preview = look(rows.encode(), **defining("id INT, zip TEXT, amount INT"))
+    assert proposed(preview)["null"] == expected
+
+
 def test_a_stated_setting_is_obeyed_and_not_proposed(look):
     preview = look(b"a;b\n1;2\n", csv={"separator": ","})
     assert "separator" not in proposed(preview)
