@@ -54,7 +54,8 @@ def write_source(folder, scale, change):
 def measure(case, mode, scale, runs):
     change, settings = CASES[case]
     backend = {"tikv-importer": {"backend": mode}, "mydumper": {"csv": {"header": False}}}
-    with tempfile.TemporaryDirectory() as name, sink(*["--logical"] * (mode == "logical")) as (target, _):
+    flags = ["--logical"] if mode == "logical" else []
+    with tempfile.TemporaryDirectory() as name, sink(*flags) as (target, _):
         home, costs = Path(name), []
         with ProcessPoolExecutor(1) as pool:  # Our own peak memory would count as that of the command.
             pool.submit(write_source, home / "source", scale, change).result()

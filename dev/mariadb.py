@@ -119,7 +119,9 @@ def _prepare(folder: Path) -> list[str]:
         scripts = sorted(prefix.glob("share/m*/m*_system_tables.sql"))
         if not scripts:
             raise ServerUnavailableError(f"{prefix}/share lacks MariaDB's system tables. Reinstall MariaDB.")
-        command += [f"--lc-messages-dir={scripts[0].parent}", *(["--user=root"] * (os.getuid() == 0))]
+        command.append(f"--lc-messages-dir={scripts[0].parent}")
+        if os.getuid() == 0:
+            command.append("--user=root")
         template = cache / f"template-{program.stat().st_size}"
         if not template.exists():
             with tempfile.TemporaryDirectory(dir=cache) as building:

@@ -69,12 +69,12 @@ class SummingImportSst(ImportSst):
                     sample.append(entry)
         count, longest = int(totals[fold.PAIRS]), int(totals[fold.LONGEST_PAIR])
         crc = keys.finish_checksum(folded[len(folded) - longest :].tobytes(), count)
-        families = ("default",) * bool(totals[fold.LONGEST_VALUE] > SHORT_VALUE_BYTES) + ("write",) * bool(
-            count
-        )
-        return SummedSst(
-            sample + [last] * (count > len(sample)), families, (crc, count, int(totals[fold.BYTES]))
-        )
+        families = ("write",) if count else ()
+        if totals[fold.LONGEST_VALUE] > SHORT_VALUE_BYTES:
+            families = ("default", *families)
+        if count > len(sample):
+            sample.append(last)
+        return SummedSst(sample, families, (crc, count, int(totals[fold.BYTES])))
 
     def keep(self, store, sst):
         # Each table starts a region and regions never merge here, so a file belongs to one table.

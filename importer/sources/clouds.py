@@ -119,6 +119,7 @@ def _connect_s3(bucket: Bucket) -> fs.FileSystem:
         )
     scheme, authority, path = _endpoint(bucket)
     is_accelerated = _flag(bucket, "use-accelerate-endpoint", default=False)
+    default_endpoint = "s3-accelerate.amazonaws.com" if is_accelerated else ""
     is_virtual = is_accelerated or bucket.get("provider") in ("alibaba", "netease")
     return fs.S3FileSystem(
         access_key=key,
@@ -129,7 +130,7 @@ def _connect_s3(bucket: Bucket) -> fs.FileSystem:
         external_id=bucket.get("external-id"),
         region=bucket.get("region") or _s3_region(bucket),
         scheme=scheme,
-        endpoint_override=authority + path if authority else "s3-accelerate.amazonaws.com" * is_accelerated,
+        endpoint_override=authority + path if authority else default_endpoint,
         force_virtual_addressing=is_virtual or not _flag(bucket, "force-path-style", default=True),
         connect_timeout=CONNECT_TIMEOUT_S,
         request_timeout=READ_TIMEOUT_S,

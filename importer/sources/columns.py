@@ -10,6 +10,7 @@ from importer.config import Settings
 from importer.config.rules import ColumnRule, IgnoreColumns
 from importer.config.source import Mydumper
 from importer.errors import Place, SettingsError, SourceError
+from importer.phrases import counted, first_few
 from importer.sources.files import DataFile
 from importer.sources.filters import TableFilter
 from importer.target.sql_mode import is_strict
@@ -162,7 +163,7 @@ class _Mapper:
             if len(positions) == count:
                 return [None if _fold(columns[i].name) in self._skipped else i for i in positions]
         raise SourceError(
-            f"The row has {count} field{'s' * (count != 1)}, but {self._table.name} takes {len(stored)}: "
+            f"The row has {counted(count, 'field')}, but {self._table.name} takes {len(stored)}: "
             f"{self._list(stored)}.",
             at=at,
             fix="Check the separator, add a header, or use by-position in [[mydumper.columns]].",
@@ -224,9 +225,7 @@ class _Mapper:
         return f"Its columns are {self._list(list(self._positions.values()))}."
 
     def _list(self, positions: list[int]) -> str:
-        names = ", ".join(self._table.columns[position].name for position in positions[:MAX_NAMES_SHOWN])
-        hidden = len(positions) - MAX_NAMES_SHOWN
-        return f"{names} and {hidden} more" if hidden > 0 else names
+        return first_few([self._table.columns[position].name for position in positions], MAX_NAMES_SHOWN)
 
 
 def column_rule(source: Mydumper, name: TableName) -> ColumnRule:

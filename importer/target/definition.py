@@ -183,7 +183,7 @@ def _is_of_note(statement: Statement, kind: Kind) -> bool:
 def _summarize(statement: Statement, text: str, origin: str) -> str:
     """Its first words, up to the first string, which may be a password."""
     shown = list(takewhile(lambda token: token.kind != "string" and token.key != "(", statement.tokens))
-    words = "".join(" " * (a.end < b.start) + b.text for a, b in pairwise(shown[:1] + shown))
+    words = "".join(f" {b.text}" if a.end < b.start else b.text for a, b in pairwise(shown[:1] + shown))
     words = re.sub(r"[\s\x00-\x1f]+", " ", words)[:MAX_SUMMARY_CHARACTERS]
     more = " ..." if len(shown) < len(statement.tokens) or len(words) == MAX_SUMMARY_CHARACTERS else ""
     return f"{place_of(text, statement.tokens[0].start, origin)}: Not run: {words}{more}"

@@ -25,9 +25,10 @@ def passed(name: str, finding: str) -> Finding:
 
 
 def failed(name: str, error: ImporterError, *, fatal: bool) -> Finding:
-    override = f" To go on regardless, add {name!r} to lightning.skip-checks." * (fatal and name in SKIPPABLE)
-    remedy = (error.fix + override).strip()
-    return Finding(name=name, passed=False, fatal=fatal, finding=error.headline, remedy=remedy)
+    remedy = error.fix
+    if fatal and name in SKIPPABLE:
+        remedy += f" To go on regardless, add {name!r} to lightning.skip-checks."
+    return Finding(name=name, passed=False, fatal=fatal, finding=error.headline, remedy=remedy.strip())
 
 
 def skipped_checks(settings: Settings) -> set[str]:

@@ -48,7 +48,7 @@ def copy_constants(constants: Rows, rows: Rows, column: int, where: slice | Word
     source, cells, kind = constants.batch.arena, (0, slice(constants.count)), constants.table.columns[0].type
     shift = make_span(span_start(rows.batch.arena.append(source.data[: source.used].data)), 0)
     words_are_spans = kind.is_string or kind.family in (Family.DECIMAL, Family.JSON, Family.VECTOR)
-    words = constants.words[cells] + shift * words_are_spans
+    words = constants.words[cells] + (shift if words_are_spans else 0)
     rows.words[column, where] = np.where(constants.kinds[cells] == NULL, 0, words)
     rows.spans[column, where] = constants.spans[cells] + shift
     rows.kinds[column, where] = constants.kinds[cells]

@@ -83,5 +83,6 @@ class TimeCast(Cast):
 
 
 def _value(microseconds: int) -> Value:
-    text = "-" * (microseconds < 0) + spell_time(*divmod(abs(microseconds), MICROSECONDS))
+    sign = "-" if microseconds < 0 else ""
+    text = sign + spell_time(*divmod(abs(microseconds), MICROSECONDS))
     return Value(text.encode(), TEXT, 1000 * microseconds)

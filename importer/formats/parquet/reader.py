@@ -97,10 +97,12 @@ class ParquetReader:
         for position, (column, field) in enumerate(zip(table.columns, columns.fields, strict=True)):
             is_timestamp = column.type.family is Family.TIMESTAMP
             if position in columns.constants:
-                instants += [False] * is_timestamp
+                if is_timestamp:
+                    instants.append(False)
             elif field is not None:
                 targets[field] = column.type
-                instants += [parquet.is_instant(names[field])] * is_timestamp
+                if is_timestamp:
+                    instants.append(parquet.is_instant(names[field]))
         if columns.row_id_field is not None:
             targets[columns.row_id_field] = ColumnType(Family.INTEGER, 8)
         all_utc = bool(instants) and all(instants)

@@ -37,7 +37,9 @@ class NotRun(Record):
     names: tuple[str, ...] = ()  # Of the first few triggers, routines, events or sequences.
 
     def __str__(self) -> str:
-        names = ", ".join(self.names) + ", ..." * (0 < len(self.names) < self.count)
+        names = ", ".join(self.names)
+        if 0 < len(self.names) < self.count:
+            names += ", ..."
         where = (
             f"line {self.first_line}" if self.count == 1 else f"{self.count:,} from line {self.first_line}"
         )
@@ -96,7 +98,8 @@ class Audit:
         self._filled.add(insert.table)
         if (session := self._script.session).has_job_charset:
             remark = f"Its text is read as {session.charset}, which mydumper.data-character-set states."
-            self.remarks += [remark] * (remark not in self.remarks)
+            if remark not in self.remarks:
+                self.remarks.append(remark)
         if insert.verb not in self._verbs:
             self._verbs.add(insert.verb)
             self.remarks.append(

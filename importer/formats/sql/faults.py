@@ -7,6 +7,7 @@ from importer.errors import ImporterError, Place, SourceError, UnsupportedError
 from importer.formats.batch import MAX_FIELDS
 from importer.formats.sql.statements import PLAIN_ROWS_FIX, Insert, cut_off
 from importer.formats.sql.tokens import DELIMITER, MARK, NAME, STRING, UNCLOSED, WORD, Token, quote_text
+from importer.phrases import counted
 
 # More than any literal has, so a value that is merely cut by the window's end is never taken for a fault.
 TOKENS_NEEDED = 12
@@ -50,7 +51,7 @@ def explain_gap(tokens: Sequence[Token], source: bytes, at: Place, after_row: bo
     """`tokens` and `source` begin where a row, or the comma or semicolon after one, should."""
     if not tokens or tokens[0].kind == UNCLOSED:
         return cut_off("inside a comment" if tokens else "where another row should follow", at)
-    clause = _CLAUSES.get(tokens[0].key) if after_row else "VALUES ROW()" * (tokens[0].key == "ROW")
+    clause = (_CLAUSES if after_row else {"ROW": "VALUES ROW()"}).get(tokens[0].key)
     if tokens[0].kind == MARK:
         clause = "A version comment among rows"
     if clause:
@@ -60,17 +61,14 @@ def explain_gap(tokens: Sequence[Token], source: bytes, at: Place, after_row: bo
 
 
 def explain_width(insert: Insert, width: int, at: Place) -> SourceError:
+    values = counted(width, "value")
     if width > MAX_FIELDS:
         problem = f"This row has more values than the limit of {MAX_FIELDS:,}."
     elif insert.columns is not None:
-        problem = f"This row has {_values(width)}, but the INSERT's column list has {len(insert.columns)}."
+        problem = f"This row has {values}, but the INSERT's column list has {len(insert.columns)}."
     else:
-        problem = f"This row has {_values(width)}, but the INSERT's first row has {insert.width}."
+        problem = f"This row has {values}, but the INSERT's first row has {insert.width}."
     return SourceError(problem, at=at, fix="Give each row one value for each column.")
-
-
-def _values(count: int) -> str:
-    return f"{count} value" + "s" * (count != 1)
 
 
 def _show(source: bytes) -> str:

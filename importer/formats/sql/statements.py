@@ -138,7 +138,8 @@ def parse_insert(head: Statement) -> Insert:
         raise UnsupportedError(f"An INSERT {where} is not supported.", at=head.at, fix=PLAIN_ROWS_FIX)
     index, verb = 1, head.key(0)
     while head.key(index) in _INSERT_OPTIONS:
-        verb += " IGNORE" * (head.key(index) == "IGNORE")
+        if head.key(index) == "IGNORE":
+            verb += " IGNORE"
         index += 1
     table, index = head.table(index)
     for token in head.tokens[index:]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+MAX_QUOTED_BYTES = 40
 LOOKAHEAD_BYTES = 32  # Nothing further beyond a token can change how it is read.
 
 # Kinds of token. A mark opens or closes a version comment, whose inside is SQL like any other.
@@ -69,7 +70,8 @@ def split_list(tokens: Sequence[Token]) -> list[Sequence[Token]]:
 
 def quote_text(text: bytes) -> str:
     """The beginning of some source text, fit for a message."""
-    return repr(text[:40].decode(errors="replace") + "..." * (len(text) > 40))
+    head = text[:MAX_QUOTED_BYTES].decode(errors="replace")
+    return repr(f"{head}..." if len(text) > MAX_QUOTED_BYTES else head)
 
 
 @lru_cache(maxsize=32)

@@ -135,7 +135,8 @@ def _spell_number(value: str) -> str:
 def _spell_moment(moment: object) -> str:
     if isinstance(moment, timedelta):
         hours, rest = divmod(abs(moment), timedelta(hours=1))
-        text = f"{'-' * (moment < timedelta())}{hours:02}{str(rest)[1:]}"
+        sign = "-" if moment < timedelta() else ""
+        text = f"{sign}{hours:02}{str(rest)[1:]}"
     else:
         text = str(moment)
     return text.removesuffix("000") if "." in text else text

@@ -20,7 +20,7 @@ def plan_conflicts(context: Context, session: Session, plan: TablePlan) -> Table
             mode = "logical"
         # A bad row displaces nothing, so where those are tolerated, every column has a say.
         sifting = "keys" if mode == "physical" and not max_error else "rows"
-    needed = [REJECTS] * bool(max_error) + [CONFLICTS] * resolves
+    needed = [table for table, is_used in ((REJECTS, max_error), (CONFLICTS, resolves)) if is_used]
     return plan.model_copy(
         update={
             "mode": mode,
