@@ -21,6 +21,7 @@ from importer.target.session import Session
 from importer.target.table import Column, Family, Table, UniqueKey, quote_name
 from importer.values.cast import SortKey
 from importer.values.caster import Caster
+from importer.values.packed import spell_clock, spell_duration, unpack_date, unpack_microsecond
 from importer.values.rows import Rows
 from importer.values.rules import CastRules
 
@@ -109,19 +110,12 @@ def _stored_values(rows: Rows, column: int, chosen: Words) -> Sequence[object]:
         case Family.DATE | Family.DATETIME | Family.TIMESTAMP:
             return [_spell_moment(word) for word in words.tolist()]
         case Family.TIME:
-            return [_spell_duration(word) for word in words.tolist()]
+            return [spell_duration(word, scale=6) for word in words.tolist()]
     is_signed = column_type.family == Family.INTEGER and not column_type.unsigned
     numbers: list[int] = (words if is_signed else words.view(np.uint64)).tolist()
     return numbers
 
 
-def _spell_moment(packed: int) -> str:
-    year, month = divmod(packed >> 46, 13)
-    clock = f"{packed >> 36 & 31:02}:{packed >> 30 & 63:02}:{packed >> 24 & 63:02}.{packed & 0xFFFFFF:06}"
-    return f"{year:04}-{month:02}-{packed >> 41 & 31:02} {clock}"
-
-
-def _spell_duration(nanoseconds: int) -> str:
-    seconds, microseconds = divmod(abs(nanoseconds) // 1000, 10**6)
-    sign = "-" * (nanoseconds < 0)
-    return f"{sign}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{microseconds:06}"
+def _spell_moment(word: int) -> str:
+    year, month, day, time_s = unpack_date(word)
+    return f"{year:04}-{month:02}-{day:02} {spell_clock(time_s, unpack_microsecond(word), scale=6)}"

@@ -13,8 +13,8 @@ from importer.physical.codec.program import Program
 from importer.physical.codec.surroundings import Surroundings
 from importer.physical.codec.table_info import TableInfo
 from importer.target.table import ColumnType, Family
-from importer.values.clocks import MICROSECONDS, from_clock, to_clock
-from importer.values.dates import spell_time
+from importer.values.clocks import from_clock, to_clock
+from importer.values.packed import spell_clock, spell_duration, unpack_date, unpack_microsecond
 from importer.values.rows import Rows
 from importer.values.times import UNREADABLE_TIME
 from importer.values.zones import find_zone
@@ -76,7 +76,7 @@ class KeyHash:
             narrowed = np.float32(number) if kind.family == Family.FLOAT else number
             return np.format_float_positional(narrowed, trim="-").encode()
         if kind.family == Family.TIME:
-            return ("-" * (word < 0) + _time(*divmod(abs(word) // 1000, MICROSECONDS), kind.scale)).encode()
+            return spell_duration(word, kind.scale).encode()
         return _date(kind, word, time_zone).encode()
 
 
@@ -86,17 +86,12 @@ def _names(kind: ColumnType, word: int) -> bytes:
     return ",".join(member for bit, member in enumerate(kind.members) if word >> bit & 1).encode()
 
 
-def _time(time_s: int, microsecond: int, scale: int) -> str:
-    return spell_time(time_s, 0) + (f".{microsecond:06}"[: scale + 1] if scale else "")
-
-
 def _date(kind: ColumnType, word: int, time_zone: str) -> str:
-    (year, month), day = divmod(word >> 46, 13), word >> 41 & 31
-    time_s = (word >> 36 & 31) * 3600 + (word >> 30 & 63) * 60 + (word >> 24 & 63)
+    year, month, day, time_s = unpack_date(word)
     if word and kind.family == Family.TIMESTAMP:
         instant = to_clock(year, month, day, time_s)
         year, month, day, time_s = from_clock(instant + find_zone(time_zone).offset_s(instant))
-    time = (
-        "" if kind.family == Family.DATE else " " + _time(time_s, word & 0xFFFFFF, kind.scale if word else 0)
-    )
-    return f"{year:04}-{month:02}-{day:02}{time}"
+    date = f"{year:04}-{month:02}-{day:02}"
+    if kind.family == Family.DATE:
+        return date
+    return f"{date} {spell_clock(time_s, unpack_microsecond(word), kind.scale if word else 0)}"

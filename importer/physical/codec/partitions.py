@@ -17,6 +17,7 @@ from importer.physical.codec.surroundings import Reject, Surroundings
 from importer.physical.codec.table_info import PartitionInfo, PartitionKind, TableInfo
 from importer.target.table import Family
 from importer.values.complaints import show
+from importer.values.packed import unpack_date
 from importer.values.rows import Rows
 from importer.values.zones import DAY_S
 
@@ -99,15 +100,15 @@ class Partitioner:
         words, nulls = rows.words[position, : rows.count], rows.kinds[position, : rows.count] == NULL
         if not self._function:
             return (words.view(np.uint64) if rows.table.columns[position].type.unsigned else words), nulls
-        (year, month), day = np.divmod(words >> 46, 13), words >> 41 & 31
+        year, month, day, time_s = unpack_date(words)
         if self._function in ("YEAR", "MONTH"):
             return (year if self._function == "YEAR" else month), nulls
         days = day_number(year, month, day)
         if self._function == "UNIX_TIMESTAMP":
-            time_s = (words >> 36 & 31) * 3600 + (words >> 30 & 63) * 60 + (words >> 24 & 63)
             return np.where(words == 0, 0, (days - _DAYS_TO_1970) * DAY_S + time_s), nulls
         dayless = ((month == 0) | (day == 0)) & ~nulls
-        for row in np.flatnonzero(dayless).tolist() if self._job.rules(rows.batch).strict else ():
+        refused = np.flatnonzero(dayless).tolist() if self._job.rules(rows.batch).strict else []
+        for row in refused:
             problem = f"{show(rows.text(position, row))} has no TO_DAYS, by which the table is partitioned."
             reject(row, BadValueError(problem, at=rows.place(row, position), fix="Give a real date."))
         return days, nulls | dayless
@@ -148,6 +149,6 @@ class Partitioner:
 def day_number(year: Words, month: Words, day: Words) -> Words:
     """TO_DAYS, in which the year 0 has no leap day."""
     past_february = month > 2
-    leap_years_to = np.maximum(year - ~past_february, 0)
+    leap_years_to = np.where(past_february, year, np.maximum(year - 1, 0))
     days = 365 * year + 31 * (month - 1) + day - past_february * ((month * 4 + 23) // 10)
     return np.asarray(days + leap_years_to // 4 - (leap_years_to // 100 + 1) * 3 // 4)
