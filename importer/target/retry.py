@@ -1,15 +1,14 @@
 """Which of the server's refusals pass by themselves, and how long we wait for that."""
 
 import random
-import time
 from collections.abc import Callable, Iterator
 
 from importer.target.connection import SqlError
+from importer.target.waits import sleep
 
 MAX_ATTEMPTS = 10  # About a minute in all, which outlasts a server's restart or a change of leader.
 FIRST_PAUSE_S = 0.2
 MAX_PAUSE_S = 15.0
-CHECK_INTERVAL_S = 0.5
 
 # Too many connections, shutdown, lock wait, deadlock, connection killed; then TiDB's: write conflict,
 # schema out of date or changed, and PD, TiKV or a region unavailable.
@@ -23,11 +22,9 @@ def is_transient(error: SqlError) -> bool:
 def attempts(check: Callable[[], None]) -> Iterator[bool]:
     """Yields whether this attempt is the last, after a growing pause for all but the first."""
     for attempt in range(MAX_ATTEMPTS):
-        check()
-        if attempt:
-            pause_s = min(FIRST_PAUSE_S * 2 ** (attempt - 1), MAX_PAUSE_S) * random.uniform(0.75, 1.25)
-            until = time.monotonic() + pause_s
-            while (left_s := until - time.monotonic()) > 0:
-                time.sleep(min(left_s, CHECK_INTERVAL_S))
-                check()
+        if attempt == 0:
+            check()
+        else:
+            pause_s = min(FIRST_PAUSE_S * 2 ** (attempt - 1), MAX_PAUSE_S)
+            sleep(pause_s * random.uniform(0.75, 1.25), check)
         yield attempt == MAX_ATTEMPTS - 1

@@ -13,9 +13,10 @@ from importer.config import Settings
 from importer.errors import ImporterError, SourceError, TargetError
 from importer.target.definition import Definition, Kind, read_definition
 from importer.target.describe import describe_table, is_view, plain_syntax, read_create_table, show_create
-from importer.target.retry import CHECK_INTERVAL_S, attempts, is_transient
+from importer.target.retry import attempts, is_transient
 from importer.target.session import Session, SqlError, connect
 from importer.target.table import Column, Table, TableName, quote_name
+from importer.target.waits import CHECK_INTERVAL_S
 
 __all__ = ["Definition", "Kind", "create_schema", "create_views", "read_definition"]
 

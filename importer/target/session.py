@@ -15,9 +15,8 @@ from pymysql.constants import CR
 from importer.config import Settings
 from importer.errors import SettingsError, TargetError
 from importer.target.connection import SqlError, address_of, open_connection
-from importer.target.retry import CHECK_INTERVAL_S
 from importer.target.variables import VARIABLE_SETTING, required_variables, tidb_variables
-from importer.target.waits import waiting_for
+from importer.target.waits import CHECK_INTERVAL_S, waiting_for
 from importer.target.zones import identify_system_zone
 
 __all__ = ["Row", "Server", "Session", "SqlError", "connect"]

@@ -1,12 +1,23 @@
-"""Frees a thread that waits for the server, such as behind a row lock, once its step must stop."""
+"""Waits that end once their step must stop: a pause, or a statement held up behind a row lock."""
 
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from importer.target.connection import Connection
 
+CHECK_INTERVAL_S = 0.1
+
 _by_thread: dict[int, Connection] = {}
+
+
+def sleep(duration_s: float, check: Callable[[], None]) -> None:
+    until = time.monotonic() + duration_s
+    check()
+    while (left_s := until - time.monotonic()) > 0:
+        time.sleep(min(left_s, CHECK_INTERVAL_S))
+        check()
 
 
 @contextmanager

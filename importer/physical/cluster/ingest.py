@@ -19,12 +19,13 @@ from importer.errors import TargetError
 from importer.physical.cluster import wire_pb2 as wire
 from importer.physical.cluster.keys import encode_key, first_raw_key_from
 from importer.physical.cluster.network import CallError, Network, Server, quote
-from importer.physical.cluster.patience import Patience, TransientError, sleep
+from importer.physical.cluster.patience import Patience, TransientError
 from importer.physical.cluster.pd import Pd, holds
 from importer.physical.cluster.source import Check, PairSource
 from importer.physical.cluster.stores import MULTI_INGEST, Stores, import_server, request_context
 from importer.physical.cluster.throttle import Throttle
 from importer.physical.cluster.write import DISK_FIX, WriteStream, batch_message
+from importer.target.waits import sleep
 
 PATIENCE_S = 600.0  # Per region. It outlasts the restart of a store.
 INGEST_TIMEOUT_S = 120.0

@@ -6,11 +6,12 @@ from typing import TypeVar
 
 from importer.errors import TargetError
 from importer.physical.cluster.source import Check, never_stop
+from importer.target.waits import sleep
 
 FIRST_CONTACT_S = 3.0  # An address that has never answered is more likely wrong than restarting.
 FIRST_WAIT_S = 0.002
 LONGEST_WAIT_S = 2.0
-CHECK_EVERY_S = 0.1
+LONGEST_UNREACHED_WAIT_S = 0.25
 
 T = TypeVar("T")
 
@@ -39,16 +40,16 @@ class Patience:
     def wait(self, error: TransientError) -> None:
         now = time.monotonic()
         self._failing_since = self._failing_since or now
-        self._unreached_since = (
-            (self._unreached_since or now) if isinstance(error, NeverReachedError) else None
-        )
-        if (
-            now - self._failing_since >= self._limit_s
-            or now - (self._unreached_since or now) >= FIRST_CONTACT_S
-        ):
-            problem = f"{error.problem} Retrying for {now - self._failing_since:.0f} s did not help."
+        failing_s, unreached_s, wait_s = now - self._failing_since, 0.0, self._wait_s
+        if isinstance(error, NeverReachedError):
+            self._unreached_since = self._unreached_since or now
+            unreached_s, wait_s = now - self._unreached_since, min(wait_s, LONGEST_UNREACHED_WAIT_S)
+        else:
+            self._unreached_since = None
+        if failing_s >= self._limit_s or unreached_s >= FIRST_CONTACT_S:
+            problem = f"{error.problem} Retrying for {failing_s:.0f} s did not help."
             raise TargetError(problem, at=error.at, fix=error.fix) from error
-        sleep(self._wait_s if self._unreached_since is None else min(self._wait_s, 0.25), self._check)
+        sleep(wait_s, self._check)
         self._wait_s = min(2 * self._wait_s, LONGEST_WAIT_S)
 
     def retry(self, attempt: Callable[[], T]) -> T:
@@ -60,11 +61,3 @@ class Patience:
             else:
                 self.note_progress()
                 return result
-
-
-def sleep(duration_s: float, check: Check) -> None:
-    until = time.monotonic() + duration_s
-    check()
-    while (left_s := until - time.monotonic()) > 0:
-        time.sleep(min(left_s, CHECK_EVERY_S))
-        check()

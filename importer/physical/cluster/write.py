@@ -15,8 +15,9 @@ import grpc
 from importer.errors import TargetError
 from importer.physical.cluster import wire_pb2 as wire
 from importer.physical.cluster.network import CallError, Network, Server, quote
-from importer.physical.cluster.patience import CHECK_EVERY_S, TransientError
+from importer.physical.cluster.patience import TransientError
 from importer.physical.cluster.source import Check
+from importer.target.waits import CHECK_INTERVAL_S
 
 WRITE = "/import_sstpb.ImportSST/Write"
 QUEUED_MESSAGES = 2
@@ -49,7 +50,7 @@ class WriteStream:
         self._call.add_done_callback(self._on_end)
 
     def send(self, message: bytes) -> None:
-        self._wait(lambda: self._room.acquire(timeout=CHECK_EVERY_S))
+        self._wait(lambda: self._room.acquire(timeout=CHECK_INTERVAL_S))
         self._expect_open()
         self._messages.put(message)
 
@@ -59,7 +60,7 @@ class WriteStream:
 
     def files(self) -> list[wire.SstMeta]:
         """Wait for the reply, which lists one file per column family."""
-        self._wait(lambda: self._ended.wait(CHECK_EVERY_S))
+        self._wait(lambda: self._ended.wait(CHECK_INTERVAL_S))
         try:
             reply = wire.WriteResponse.FromString(self._call.result() or b"")
         except grpc.RpcError as error:
