@@ -75,11 +75,6 @@ class Session:
         with self._run(sql, args) as cursor:
             return list(cursor.fetchall())
 
-    def query_dicts(self, sql: str, *args: object) -> list[dict[str, Any]]:
-        with self._run(sql, args) as cursor:
-            names = [column[0] for column in cursor.description or ()]
-            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
-
     def execute(self, sql: str | bytes, *args: object) -> int:
         """Returns the number of rows affected."""
         with self._run(sql, args) as cursor:

@@ -7,7 +7,7 @@ import pytest
 
 from importer.errors import TargetError
 from importer.physical.cluster import holds
-from importer.physical.cluster.client import open_cluster
+from importer.physical.cluster.client import hold_id, open_cluster
 from tests.cluster.support import create_table, physical_settings, table_range
 
 GLOBAL = {"pause-pd-scheduler-scope": "global"}
@@ -23,16 +23,17 @@ def test_the_cluster_is_left_as_it_was_found(simulator, scope, held, dies, caplo
     cluster = connect(simulator, scope)
     cluster.switch_mode(True)
     cluster.pause_scheduling("job", *table_range(9))
-    cluster.announce_import("job")
+    cluster.announce_import(hold_id("job"))
     assert set(simulator.leftovers()) == {"import mode", "leases", *held}
-    assert [entry["key"] for entry in simulator.pd.etcd.entries()] == [b"/tidb/brie/import/lightning/job"]
+    keys = [entry["key"].decode() for entry in simulator.pd.etcd.entries()]
+    assert keys == [f"/tidb/brie/import/lightning/{hold_id('job')}"]
     if dies:
         simulator.clock.advance(601)
     else:
         cluster.switch_mode(False)
         cluster.resume_scheduling("job")
-        cluster.withdraw_import("job")
-        cluster.withdraw_import("job")
+        cluster.release_job("job")
+        cluster.release_job("job")
     assert not simulator.leftovers()
     assert not simulator.pd.etcd.entries()
     assert not caplog.text

@@ -13,9 +13,8 @@ from tests.target.helpers import confined_user, settings_for
 
 
 def test_percent_signs_in_names_and_literals_are_not_placeholders(session):
-    assert session.query_dicts("SELECT %s AS `100%s`, '%s' AS b, 7 % 4 AS c", "it's %s") == [
-        {"100%s": "it's %s", "b": "%s", "c": 3}
-    ]
+    sql = "SELECT `100%s`, '%s', 7 % 4 FROM (SELECT %s AS `100%s`) AS given"
+    assert session.query(sql, "it's %s") == [("it's %s", "%s", 3)]
 
 
 def test_a_refused_statement_carries_the_servers_code(session):

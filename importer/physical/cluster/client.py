@@ -87,9 +87,6 @@ class Cluster:
         """Keep a log backup from starting. It lapses and is renewed as `pause_scheduling` is."""
         self._link.holds.announce(import_id)
 
-    def withdraw_import(self, import_id: str) -> None:
-        self._link.holds.withdraw(import_id)
-
     def release_job(self, job_key: str) -> None:
         """End every pause and announcement whose id starts with `hold_id(job_key)`."""
         holds = self._link.holds

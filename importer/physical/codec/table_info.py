@@ -159,7 +159,6 @@ class IndexInfo(_Info):
     is_primary: bool
     is_invisible: bool = False
     is_global: bool = False
-    is_multi_valued: bool = Field(False, alias="mv_index")
     vector_index: Any = None
     # Kinds of index that later versions have, and whose entries may differ.
     inverted_index: Any = None
@@ -227,7 +226,6 @@ class TableInfo(_Info):
     common_handle_version: int
     auto_id_cache: int
     shard_row_id_bits: int = Field(alias="ShardRowIDBits")
-    max_shard_row_id_bits: int
     auto_random_bits: int
     auto_random_range_bits: int = 0
     partition: PartitionInfo | None
