@@ -3,12 +3,12 @@
 from importer.config import Settings
 from importer.preview.records import ModeAdvice
 from importer.preview.source import survey_source
+from importer.sources.files import USUAL_COMPRESSION
 from importer.target.contents import has_rows
 from importer.target.describe import show_create
 from importer.target.session import connect
 
 PHYSICAL_FROM_BYTES = 2**30
-USUAL_COMPRESSION = 3
 MAX_TABLES_ASKED = 50
 
 SIDE_EFFECTS = {

@@ -6,6 +6,7 @@ from importer.record import Record
 
 Format = Literal["csv", "sql", "parquet", "jsonl", "xlsx"]
 Compression = Literal["gzip", "zstd", "snappy"]
+USUAL_COMPRESSION = 3  # How many times larger a packed file is taken to be, before it is read.
 
 
 class DataFile(Record):
