@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from importer.target.connection import SqlError
-from importer.target.retry import CHECK_INTERVAL_S, is_transient
+from importer.target.retry import is_transient
+from importer.target.waits import CHECK_INTERVAL_S
 
 FIRST_LIMIT = 4
 # For a transaction of up to 1 MiB, and for each MiB of a larger one.
