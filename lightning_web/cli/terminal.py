@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NoReturn, TextIO
@@ -45,8 +46,13 @@ def explain(error: Exception) -> str:
     """An unforeseen exception's text may hold anything, so it goes only to the log."""
     if isinstance(error, ImporterError):
         return str(error)
+    problem = f"Lightning Web hit an internal error ({type(error).__name__})."
+    if all(isinstance(handler, logging.NullHandler) for handler in logging.getLogger().handlers):
+        for line in "".join(traceback.format_tb(error.__traceback__)).splitlines():
+            remark(line)
+        return f"{problem} No log is open yet, so please report the lines above."
     logger.error("internal error", exc_info=error)
-    return f"Lightning Web hit an internal error ({type(error).__name__}). The log has the details."
+    return f"{problem} The log has the details."
 
 
 def say(text: str) -> None:

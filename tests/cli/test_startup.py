@@ -64,3 +64,20 @@ def test_an_unusable_home_is_one_line_and_no_traceback(commands):
 
 def test_help_exits_0_and_a_wrong_flag_2(commands):
     assert [commands.run(*IMPORT, flag).returncode for flag in ("-h", "--bogus")] == [0, 2]
+
+
+CRASH_EARLY = """
+from lightning_web.cli import importing, startup
+def broken_set_up():
+    raise KeyError("SECRET".lower())
+startup.set_up_django = broken_set_up
+importing.main()
+"""
+
+
+def test_a_crash_before_the_log_is_open_shows_its_place_and_not_its_text(commands):
+    done = commands.run(sys.executable, "-c", CRASH_EARLY, "-d", "/data")
+    assert done.returncode == 1
+    assert "line 4, in broken_set_up" in done.stderr
+    assert "internal error (KeyError). No log is open yet" in done.stderr
+    assert "secret" not in done.stderr
