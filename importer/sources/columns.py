@@ -86,7 +86,7 @@ class _Mapper:
             self._refuse_rules_by_name(file, at)
         columns = self._table.columns
         fed: dict[int | str, int] = {}
-        for field, target in enumerate(self._targets(fields, constants, at)):
+        for field, target in enumerate(self._targets(file, fields, constants, at)):
             if target is None:
                 continue
             name = ROW_ID if isinstance(target, str) else columns[target].name
@@ -135,7 +135,7 @@ class _Mapper:
             )
 
     def _targets(
-        self, fields: tuple[str, ...] | int, constants: Mapping[int, object], at: Place
+        self, file: DataFile, fields: tuple[str, ...] | int, constants: Mapping[int, object], at: Place
     ) -> list[int | str | None]:
         """For each field: a column's position, ROW_ID, or None to discard it."""
         count = fields if isinstance(fields, int) else len(fields)
@@ -148,16 +148,21 @@ class _Mapper:
                 )
             return [self._stated(name, "by-position") if name else None for name in names]
         if isinstance(fields, int):
-            return self._targets_by_count(count, constants, at)
+            return self._targets_by_count(file, count, constants, at)
         return [self._target_by_name(name, replace(at, field=i + 1)) for i, name in enumerate(fields)]
 
     def _targets_by_count(
-        self, count: int, constants: Mapping[int, object], at: Place
+        self, file: DataFile, count: int, constants: Mapping[int, object], at: Place
     ) -> list[int | str | None]:
         columns = self._table.columns
         if count == 0:  # INSERT ... VALUES () takes every default.
             return []
         wanted = [position for position in range(len(columns)) if position not in constants]
+        # Columns that the file's own definition names follow its order. The others keep their places.
+        named = (self._positions.get(_fold(name), -1) for name in file.column_order)
+        own = [position for position in named if position in wanted]
+        reordered = dict(zip(sorted(own), own, strict=True))
+        wanted = [reordered.get(position, position) for position in wanted]
         stored = [position for position in wanted if not columns[position].generated]
         for positions in (wanted, stored):
             if len(positions) == count:

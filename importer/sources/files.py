@@ -17,6 +17,8 @@ class DataFile(Record):
     compression: Compression | None = None
     # Column name -> the value of all its rows, from a route's extract rules or a Hive partition folder.
     constants: dict[str, str | None] = {}
+    # The columns of the file's own definition, if the table has them in another order.
+    column_order: tuple[str, ...] = ()
 
     def __hash__(self) -> int:
         return hash((self.path, self.version))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from importer.config import Settings
@@ -61,6 +61,7 @@ class SourcePlan:
     views: tuple[ViewSource, ...]
     dumps: tuple[DataFile, ...]  # SQL files whose names give no table. `Router` places their tables.
     skipped: tuple[Skipped, ...]
+    own_schemas: dict[str, SchemaFile] = field(default_factory=dict)  # By data file, before any merging.
 
 
 def plan_sources(settings: Settings) -> SourcePlan:
@@ -108,8 +109,8 @@ class _Planner:
         for found in files:
             if found.meaning.kind is Kind.DATA:
                 self._add_data(found)
-        views = self._definitions(files, Kind.VIEW)
-        tables = self._definitions(files, Kind.TABLE)
+        schemas = self._read(files, Kind.TABLE)
+        views, tables = self._definitions(self._read(files, Kind.VIEW)), self._definitions(schemas)
         if clash := next((name for name in views if name in self._data), None):
             raise SourceError(
                 f"{clash} is a view, by {views[clash].path}, and cannot take rows.",
@@ -124,6 +125,7 @@ class _Planner:
             views=tuple(ViewSource(name, views[name]) for name in sorted(views)),
             dumps=tuple(self._dumps),
             skipped=tuple(sorted(self._skipped)),
+            own_schemas={found.path: schemas[found.name] for found in files if found.name in schemas},
         )
 
     def _set_aside(self, files: list[Found], preferred: int) -> list[Found]:
@@ -213,14 +215,14 @@ class _Planner:
                 self._skipped.append(Skipped(found.path, f"the same as {first.path}"))
         return schemas
 
-    def _definitions(self, files: list[Found], kind: Kind) -> dict[TableName, SchemaFile]:
+    def _definitions(self, schemas: dict[TableName, SchemaFile]) -> dict[TableName, SchemaFile]:
         """By target name. Of merged tables, the one that already has that name defines it, or the first."""
         candidates = defaultdict(list)
-        for name, schema in self._read(files, kind).items():
+        for name, schema in schemas.items():
             if routed := self._router.route(name):
                 candidates[routed.name].append(schema)
                 self._origins[routed.name.database].add(name.database)
-        return {target: self._choose(schemas, target) for target, schemas in candidates.items()}
+        return {target: self._choose(merged, target) for target, merged in candidates.items()}
 
     def _choose(self, schemas: list[SchemaFile], target: TableName) -> SchemaFile:
         chosen, *others = sorted(schemas, key=lambda schema: schema.name != target)

@@ -27,6 +27,13 @@ class Inventory:
     files: dict[str, str]
     definitions: list[Definition] = field(default_factory=list)
     parts: dict[TableName, list[Part]] = field(default_factory=dict)
+    # For each of a table's parts, the table that the source has it under; and those tables' definitions.
+    origins: dict[TableName, list[TableName | None]] = field(default_factory=dict)
+    sql_by_origin: dict[TableName | str, str] = field(default_factory=dict)
+
+    def own_definitions(self, name: TableName) -> list[str]:
+        """For each of the table's parts, the CREATE TABLE that came with it, or nothing."""
+        return [self.sql_by_origin.get(origin or "", "") for origin in self.origins.get(name, ())]
 
 
 def take_inventory(context: Context) -> Inventory:
@@ -61,6 +68,7 @@ class _Taker:
         """It comes first, and so outranks the source's own definition."""
         if (name := self._router.target) and (text := self._context.settings.mydumper.target_definition):
             self._define(SchemaFile("mydumper.target-definition", name, text), "table", name)
+            self.inventory.sql_by_origin.clear()  # It describes the target, and none of the files.
 
     def add_listed(self, source: SourcePlan) -> None:
         for database, schema in source.databases:
@@ -70,6 +78,11 @@ class _Taker:
             self.inventory.parts[name] = [Part(file=file, size=file.size) for file in files]
             if schema:
                 self._define(schema, "table", name)
+            own = [source.own_schemas.get(file.path) for file in files]
+            self.inventory.origins[name] = [each.name if each else None for each in own]
+            for shard in filter(None, own):
+                if shard.name not in self.inventory.sql_by_origin:
+                    self._read(shard, "table", name)
         for name, schema in source.views:
             self._define(schema, "view", name)
         by_reason: dict[str, list[str]] = {}
@@ -105,6 +118,7 @@ class _Taker:
                 chunks = tuple(chunk.model_copy(update={"file": own}) for chunk in rows.chunks)
                 part = Part(file=own, size=sum(chunk.source_bytes for chunk in chunks), chunks=chunks)
                 self.inventory.parts.setdefault(routed.name, []).append(part)
+                self.inventory.origins.setdefault(routed.name, []).append(rows.name)
         self._report(file, dump)
 
     def _refuse_second_copies(self, file: DataFile, dump: "DumpContents") -> None:
@@ -132,11 +146,16 @@ class _Taker:
     def _define(
         self, schema: SchemaFile, kind: Kind, target: TableName | str, time_zone: str | None = None
     ) -> None:
+        definition = self._read(schema, kind, target)
+        self.inventory.definitions.append(replace(definition, time_zone=time_zone or definition.time_zone))
+
+    def _read(self, schema: SchemaFile, kind: Kind, target: TableName | str) -> Definition:
         name = schema.name.database if kind == "database" else schema.name
         definition, not_run = read_definition(schema.text, schema.path, kind, name, target, self._rename)
-        self.inventory.definitions.append(replace(definition, time_zone=time_zone or definition.time_zone))
+        self.inventory.sql_by_origin[name] = definition.sql
         for statement in not_run:
             self._context.log("warning", statement)
+        return definition
 
     def _is_wanted(self, name: TableName) -> bool:
         return self._router.route(name) is not None

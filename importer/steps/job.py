@@ -12,6 +12,7 @@ from importer.logical.orphans import find_orphans
 from importer.record import Record
 from importer.sources.storage import open_storage
 from importer.steps.checks import Prechecks, Subject
+from importer.steps.column_order import column_names, ordered_parts
 from importer.steps.inventory import Inventory, take_inventory
 from importer.steps.prepare import PrepareTable, requested_mode
 from importer.steps.records import Estimate, JobPlan, TablePlan
@@ -45,6 +46,7 @@ class PlanJob(Step[JobPlan]):
             _define_missing(context, inventory, absent)
             defined = {each.name: each.sql for each in reversed(inventory.definitions)}
             subjects = [Subject(name, sql or defined[name], bool(sql)) for name, sql in shown.items()]
+            _heed_column_orders(inventory, subjects)
             estimates = Prechecks(context, session, inventory, mode).run(subjects)
             as_defined = _read_definitions(session, inventory, absent) if mode == "check" else {}
         if mode == "physical":
@@ -69,6 +71,12 @@ class PlanJob(Step[JobPlan]):
             [(name, sum(part.size for part in parts)) for name, parts in inventory.parts.items()]
         )
         return steps
+
+
+def _heed_column_orders(inventory: Inventory, subjects: list[Subject]) -> None:
+    for name, sql, _ in subjects:
+        if set(inventory.own_definitions(name)) - {"", sql}:
+            inventory.parts[name] = ordered_parts(inventory, name, column_names(sql, name))
 
 
 def _define_missing(context: Context, inventory: Inventory, absent: set[TableName]) -> None:

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 from importer.errors import SourceError
 from importer.logical.markers import Markers
+from importer.steps.column_order import ordered_parts
 from importer.steps.inventory import take_inventory
 from importer.steps.job import PlanJob
 from importer.steps.prepare import first_steps
@@ -28,7 +29,7 @@ class ReplanJob(PlanJob):
         kept = {number: plan for number, plan in plans.items() if number not in self.afresh}
         repeats: list[Step[Any]] = []
         for number, plan in kept.items():
-            parts = tuple(inventory.parts[self.names[number]])
+            parts = tuple(ordered_parts(inventory, self.names[number], [c.name for c in plan.table.columns]))
             if [part.file for part in parts] != [part.file for part in plan.parts]:
                 problem = "The source now has other files for it, and it may hold rows of this import."
                 fix = 'Take the new files out of the source, or choose "Redo this table".'
