@@ -32,7 +32,7 @@ class Syntax(NamedTuple):
     quote_byte: int  # The first byte of the quote.
     escape: int
     line_break: int  # The byte by which lines are counted.
-    optional_cr: bool  # A CR before the terminator belongs to it.
+    optional_cr: bool  # CRs before the terminator belong to it. Text mode on Windows writes two.
     escaped_null: bool  # The escape and N, as a whole field, is NULL.
     quoted_null: bool
     doubts_escapes: bool  # Refuse escapes that no MySQL-style writer produces.
@@ -128,8 +128,10 @@ def _bare_field(data: Bytes, start: int, size: int, syntax: Syntax) -> tuple[int
         at = find_any(data, at, size, separator, terminator, syntax.escape, syntax.quote_byte)
         after, following = _break_at(data, at, size, syntax)
         if after != _NO_BREAK:
-            loose_cr = syntax.optional_cr and after == _ROW_END and at > max(start, escapes_end)
-            end = at - 1 if loose_cr and load8(data, at - 1) == _CR else at
+            end = at
+            if syntax.optional_cr and after == _ROW_END:
+                while end > max(start, escapes_end) and load8(data, end - 1) == _CR:
+                    end -= 1
             return end, escapes_end >= 0, after, following
         if load8(data, at) == syntax.escape:
             if at + 1 == size:
