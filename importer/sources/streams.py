@@ -1,6 +1,7 @@
 """A text file as a stream of UTF-8: decompressed, then decoded."""
 
 import io
+import re
 from typing import Self
 
 from importer.config.source import UNCONVERTED_CHARSETS
@@ -23,6 +24,7 @@ _NOT_TEXT = {
     b"PAR1\x15": ("Parquet data", "End its name with .parquet."),
     b"\xd0\xcf\x11\xe0\xa1\xb1": ("an .xls workbook", "Save it as .xlsx or CSV."),
 }
+_UNMARKED_UTF16 = re.compile(rb"(?P<le>(?:[\t-~]\0){4,})|(?P<be>(?:\0[\t-~]){4,})")
 
 
 class _Peeked:
@@ -117,6 +119,13 @@ def _choose_charset(head: bytes, stated: str, path: str) -> str:
         if head.startswith(magic):
             raise SourceError(f"The file holds {content} where text was expected.", at=path, fix=fix)
     charset = marked_charset(head) or stated
+    if charset == "binary" and (match := _UNMARKED_UTF16.fullmatch(head)):
+        raise SourceError(
+            "The file looks like UTF-16 with no byte order mark.",
+            at=path,
+            fix=f'Set mydumper.data-character-set to "utf-16{match.lastgroup}", '
+            'or to "utf8mb4" if its NUL bytes are data.',
+        )
     if charset == "utf-16" and head:
         raise SourceError(
             "The file has no byte order mark, which UTF-16 needs.",

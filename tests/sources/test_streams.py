@@ -149,3 +149,12 @@ def test_utf16_without_a_mark_asks_for_the_byte_order(tmp_path):
 def test_a_compressed_file_under_a_plain_name_is_not_read_as_text(tmp_path):
     with pytest.raises(SourceError, match=r"gzip data.*\.gz"):
         read_text(tmp_path, "t.csv", gzip.compress(b"1\n"))
+
+
+@pytest.mark.parametrize("order", ["le", "be"])
+def test_utf16_without_a_mark_is_refused_until_it_is_stated(tmp_path, order):
+    content = "moss,fern\r\n".encode(f"utf-16{order}")
+    with pytest.raises(SourceError, match=f'data-character-set to "utf-16{order}"'):
+        read_text(tmp_path, "t.csv", content)
+    assert read_text(tmp_path, "t.csv", content, f"utf-16{order}") == b"moss,fern\r\n"
+    assert read_text(tmp_path, "t.csv", content, "utf8mb4") == content
