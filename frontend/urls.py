@@ -54,6 +54,6 @@ urlpatterns = [
     path("tokens/", account.token_list, name="tokens"),
     path("tokens/<int:pk>/delete/", account.delete_token, name="delete-token"),
     path("password/", account.change_password, name="change-password"),
-    path("login/", account.sign_in, name="login"),
+    path("login/", account.SignIn.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
 ]

@@ -2,10 +2,10 @@
 
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
-from django.contrib.auth.forms import PasswordChangeForm
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
 from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
@@ -13,11 +13,29 @@ from django.views.decorators.debug import sensitive_post_parameters
 from frontend.forms.registry import TokenForm
 from frontend.http import PageRequest, page_of, posted
 from frontend.views.deleting import confirm_deletion
-from lightning_web.jobs import access, accounts, audit
+from lightning_web.guards import client_address
+from lightning_web.jobs import access, accounts, audit, sign_ins
 
-sign_in = LoginView.as_view(
-    template_name="account/sign_in.html", extra_context={"has_users": User.objects.exists}
-)
+
+class SignIn(LoginView):
+    """Audits every attempt, and cuts off whoever guesses."""
+
+    template_name = "account/sign_in.html"
+    extra_context = {"has_users": User.objects.exists}
+
+    def post(self, request: HttpRequest, *args: str, **kwargs: object) -> HttpResponse:
+        username, address = request.POST.get("username", ""), client_address(request)
+        if sign_ins.is_locked_out(username, address):
+            unchecked = AuthenticationForm(request, initial={"username": username})
+            context = self.get_context_data(form=unchecked, is_locked_out=True)
+            headers = {"Retry-After": int(sign_ins.WINDOW.total_seconds())}
+            return self.render_to_response(context, status=429, headers=headers)
+        form = self.get_form()
+        if not form.is_valid():
+            sign_ins.note_failure(username, address)
+            return self.form_invalid(form)
+        sign_ins.note_success(form.get_user(), address)
+        return self.form_valid(form)
 
 
 @sensitive_post_parameters()

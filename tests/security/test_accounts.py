@@ -90,6 +90,14 @@ def test_guessing_is_cut_off_alike_for_known_and_unknown_names(db, username):
     assert sign_in("ada", PASSWORD) == 302
 
 
+def test_whoever_is_cut_off_is_told_so_on_the_sign_in_page(db, monkeypatch):
+    monkeypatch.setattr(sign_ins, "MAX_FAILURES", 0)
+    page = Client().post("/login/", {"username": "ada", "password": PASSWORD})
+    assert (page.status_code, page["Retry-After"]) == (429, "900")
+    assert "<h1>Sign in</h1>" in page.text
+    assert "too many failed attempts" in page.text
+
+
 def test_guessing_from_many_addresses_or_at_many_names_is_cut_off(db, monkeypatch):
     monkeypatch.setattr(sign_ins, "MAX_FAILURES_IN_ALL", 2)
     assert [sign_in("ada", "guess", f"127.0.0.{number}") for number in (2, 3, 4)] == [200, 200, 429]
