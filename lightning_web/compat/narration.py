@@ -36,49 +36,98 @@ class Span(NamedTuple):
     began_s: float
 
 
-class Narrator:
-    """A listener to the steps of one job. A span that is cut short stays open until it runs again."""
+class StepNarrator:
+    """A listener that logs single steps. A span that is cut short stays open until it runs again."""
 
     def __init__(self) -> None:
         self._open: dict[str, Span] = {}
-        self._receipts: dict[int | None, Receipt] = {}
-        self._failed_tables: dict[str, tuple[Phase, str]] = {}
-        self._lock = threading.Lock()
-        self._begin(PROCEDURE, PROCEDURE)
+        self._lock = threading.RLock()
 
     def step_started(self, step: Step[Any], context: Context) -> None:
-        details = _details(step, context)
-        with self._lock:
-            if step.table is not None:
-                self._begin(ALL_TABLES, ALL_TABLES)
-                self._begin(f"{TABLE} {step.table}", TABLE, table=details["table"])
-            elif step.phase == Phase.FINISH:
-                self._end(ALL_TABLES)
-            name = _name(step)
-            if name and self._is_skipped(name, step, context):
-                logger.info(f"skip {name.removeprefix('remote ')}", extra=fields(**details))
-            elif name:
-                self._begin(step.identity, name, **details)
+        name, details = _name(step), self._details(step, context)
+        if name and self._is_skipped(name, step, context):
+            logger.info(f"skip {name.removeprefix('remote ')}", extra=fields(**details))
+        elif name:
+            self._begin(_key(step, context), name, **details)
 
     def step_ended(self, step: Step[Any], context: Context, outcome: Record | Exception) -> None:
         if isinstance(outcome, NotYet | Interrupted):
             return
-        table = str(_details(step, context).get("table", ""))
+        error = Failure.from_error(outcome).message if isinstance(outcome, Exception) else ""
+        self._end(_key(step, context), error)
+        if isinstance(outcome, Receipt) and outcome.checksum:
+            details = self._details(step, context) | {"local": f"{{cksum={outcome.checksum}}}"}
+            logger.info("checksum pass", extra=fields(**details))
+
+    def _details(self, step: Step[Any], context: Context) -> dict[str, object]:
+        if step.table is None:
+            return {}
+        details: dict[str, object] = {"table": _table(step, context)}
+        if isinstance(step, ChunkStep):
+            path = f"{step.chunk.file.path}:{step.chunk.start}"
+            return details | {"engineNumber": step.engine or 0, "fileIndex": step.part, "path": path}
+        return details | ({} if step.engine is None else {"engineNumber": step.engine})
+
+    def _is_skipped(self, name: str, step: Step[Any], context: Context) -> bool:
+        levels = context.settings.post_restore
+        return {"analyze": levels.analyze, "remote checksum": levels.checksum}.get(name) == "off"
+
+    def _begin(self, key: str, name: str, **details: object) -> None:
         with self._lock:
-            if isinstance(outcome, Exception):
-                error = Failure.from_error(outcome).message
-                self._end(step.identity, error)
-                if table:
-                    self._failed_tables.setdefault(table, (step.phase, error))
-                return
-            self._end(step.identity)
-            if isinstance(outcome, Receipt):
-                self._receipts[step.table] = outcome
-                if outcome.checksum:
-                    checksum = f"{{cksum={outcome.checksum}}}"
-                    logger.info("checksum pass", extra=fields(table=table, local=checksum))
-            if step.phase == Phase.ANALYZE:
-                self._end(f"{TABLE} {step.table}")
+            if key not in self._open:
+                self._open[key] = Span(name, details, time.monotonic())
+                logger.info(f"{name} start", extra=fields(**details))
+
+    def _end(self, key: str, error: str = "") -> None:
+        with self._lock:
+            if span := self._open.pop(key, None):
+                details = span.details | {"takeTime": units.duration(time.monotonic() - span.began_s)}
+                level, verb = (logging.ERROR, "failed") if error else (logging.INFO, "completed")
+                logger.log(level, f"{span.name} {verb}", extra=fields(**details, error=error or None))
+
+
+class WorkerNarrator(StepNarrator):
+    """A worker sees some steps of many jobs, and may never see again one that it hands back."""
+
+    def step_ended(self, step: Step[Any], context: Context, outcome: Record | Exception) -> None:
+        if isinstance(outcome, Interrupted):
+            self._open.pop(_key(step, context), None)
+        super().step_ended(step, context, outcome)
+
+    def _details(self, step: Step[Any], context: Context) -> dict[str, object]:
+        return {"job": context.task_id} | super()._details(step, context)
+
+
+class CommandNarrator(StepNarrator):
+    """A command sees all of one job, so it can also tell when each table and the whole begin and end."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._empty_tables: set[int | None] = set()
+        self._failed_tables: dict[str, tuple[Phase, str]] = {}
+        self._begin(PROCEDURE, PROCEDURE)
+
+    def step_started(self, step: Step[Any], context: Context) -> None:
+        if step.table is not None:
+            self._begin(ALL_TABLES, ALL_TABLES)
+            self._begin(f"{TABLE} {step.table}", TABLE, table=_table(step, context))
+        elif step.phase == Phase.FINISH:
+            self._end(ALL_TABLES)
+        super().step_started(step, context)
+
+    def step_ended(self, step: Step[Any], context: Context, outcome: Record | Exception) -> None:
+        super().step_ended(step, context, outcome)
+        if isinstance(outcome, NotYet | Interrupted) or step.table is None:
+            return
+        if isinstance(outcome, Exception):
+            failure = step.phase, Failure.from_error(outcome).message
+            table = _table(step, context)
+            with self._lock:
+                self._failed_tables.setdefault(table, failure)
+        elif isinstance(outcome, Receipt) and not outcome.rows_imported:
+            self._empty_tables.add(step.table)
+        elif step.phase == Phase.ANALYZE:
+            self._end(f"{TABLE} {step.table}")
 
     def finish(self, error: str) -> None:
         """End what is still open. An empty error means that the job has succeeded."""
@@ -92,22 +141,8 @@ class Narrator:
                     logger.error("-", extra=fields(table=table, status=phase.name.lower(), error=cause))
 
     def _is_skipped(self, name: str, step: Step[Any], context: Context) -> bool:
-        levels = context.settings.post_restore
-        if name == "analyze":
-            receipt = self._receipts.get(step.table)
-            return levels.analyze == "off" or (receipt is not None and not receipt.rows_imported)
-        return name == "remote checksum" and levels.checksum == "off"
-
-    def _begin(self, key: str, name: str, **details: object) -> None:
-        if key not in self._open:
-            self._open[key] = Span(name, details, time.monotonic())
-            logger.info(f"{name} start", extra=fields(**details))
-
-    def _end(self, key: str, error: str = "") -> None:
-        if span := self._open.pop(key, None):
-            details = span.details | {"takeTime": units.duration(time.monotonic() - span.began_s)}
-            level, verb = (logging.ERROR, "failed") if error else (logging.INFO, "completed")
-            logger.log(level, f"{span.name} {verb}", extra=fields(**details, error=error or None))
+        is_empty = name == "analyze" and step.table in self._empty_tables
+        return is_empty or super()._is_skipped(name, step, context)
 
 
 def _name(step: Step[Any]) -> str:
@@ -116,11 +151,9 @@ def _name(step: Step[Any]) -> str:
     return _NAMES_BY_KIND.get(type(step).__name__, "")
 
 
-def _details(step: Step[Any], context: Context) -> dict[str, object]:
-    if step.table is None:
-        return {}
-    details: dict[str, object] = {"table": context.results(JobPlan)[0].tables[step.table].sql}
-    if isinstance(step, ChunkStep):
-        path = f"{step.chunk.file.path}:{step.chunk.start}"
-        return details | {"engineNumber": step.engine or 0, "fileIndex": step.part, "path": path}
-    return details | ({} if step.engine is None else {"engineNumber": step.engine})
+def _key(step: Step[Any], context: Context) -> str:
+    return f"{context.job_key} {step.identity}"
+
+
+def _table(step: Step[Any], context: Context) -> str:
+    return "" if step.table is None else context.results(JobPlan)[0].tables[step.table].sql

@@ -21,7 +21,7 @@ from lightning_web.jobs import lifecycle
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.models.job import ACTIVE
 from lightning_web.jobs.scheduler import roster
-from lightning_web.jobs.scheduler.core import load_core
+from lightning_web.jobs.scheduler.core import Core
 from lightning_web.jobs.scheduler.disks import disk_id
 from lightning_web.jobs.scheduler.ledger import LEASE
 from lightning_web.jobs.scheduler.timer import Timer
@@ -42,9 +42,9 @@ def call_worker(job_id: int) -> None:
         logger.warning("the broker is unreachable; the timer will call again", extra=fields(job=job_id))
 
 
-def run_worker(threads: int) -> int:
+def run_worker(core: Core, threads: int) -> int:
     """Be a Celery worker until a signal says to stop. Returns the exit code."""
-    worker = Worker(load_core(logger.warning), call_worker, threads=threads, disk=disk_id())
+    worker = Worker(core, call_worker, threads=threads, disk=disk_id())
     warm_up()
 
     @app.task(name=TASK, shared=False)

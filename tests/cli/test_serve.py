@@ -63,6 +63,9 @@ def test_a_job_goes_through_a_restarted_worker_and_the_server_stops_cleanly(
     with pytest.raises(ProcessLookupError):
         os.kill(server.worker_pids()[1], 0)
     assert "Traceback" not in server.log.read_text()
+    assert (
+        f'["restore file completed"] [job={job["id"]}] [table=`{database}`.`items`]' in server.log.read_text()
+    )
 
 
 def test_a_killed_server_leaves_its_port_free(server):

@@ -1,10 +1,15 @@
+import logging
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
+from importer.steps.events import listening
 from lightning_web.jobs.chores import start_chores
+from lightning_web.jobs.scheduler.core import load_core
 from lightning_web.jobs.scheduler.worker import default_thread_count
 from lightning_web.jobs.tasks import run_worker
+
+logger = logging.getLogger(__name__)
 
 
 class Command(BaseCommand):
@@ -20,5 +25,9 @@ class Command(BaseCommand):
         if threads < 1:
             raise CommandError("--threads must be at least 1.")
         start_chores()
-        if code := run_worker(threads):
-            raise CommandError("The worker has failed.", returncode=code)
+        core = load_core(logger.warning)
+        from lightning_web.compat.narration import WorkerNarrator  # It imports kernels, now compiled.
+
+        with listening(WorkerNarrator()):
+            if code := run_worker(core, threads):
+                raise CommandError("The worker has failed.", returncode=code)
