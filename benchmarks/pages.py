@@ -20,7 +20,7 @@ PAGES = (
     *("/jobs/1/conflicts/", "/jobs/1/conflicts/?page=40000", "/jobs/1/conflicts/?table=shop.t9"),
     *("/jobs/1/conflicts/?key=999999", "/jobs/1/conflicts/?file=nothing", "/jobs/1/conflicts/?index=nothing"),
     *("/jobs/1/conflicts/?state=reviewed", "/jobs/1/conflicts/999999/", "/jobs/1/rejects/"),
-    "/lightning-conflicts/",
+    *("/jobs/1/conflicts/?file=shop.lost.csv", "/lightning-conflicts/"),
 )
 
 
@@ -103,6 +103,7 @@ def _add_losses(conflicts: int) -> None:
     from django.db import connection
 
     from lightning_web.jobs.models import ConflictRecord, RejectedRow
+    from lightning_web.jobs.models.losses import file_hash
 
     RejectedRow.objects.bulk_create(
         RejectedRow(table_id=1, number=n, file="a.csv", line=n, reason="Bad.", format="csv", text=b"1,x\n")
@@ -118,6 +119,7 @@ def _add_losses(conflicts: int) -> None:
     columns["key"] = "json_object('id', '' || n)"
     for side, total in ("kept", "9.50"), ("lost", "7.00"):
         columns |= {f"{side}_file": f"'shop.{side}.csv'", f"{side}_line": "n", f"{side}_time_zone": "''"}
+        columns[f"{side}_file_hash"] = str(file_hash(f"shop.{side}.csv"))
         columns[f"{side}_values"] = row.format(total)
     with connection.cursor() as cursor:
         cursor.execute(

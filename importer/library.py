@@ -3,6 +3,7 @@
 import logging
 import tempfile
 import threading
+import time
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -50,6 +51,7 @@ class _Job:
         self.settings = settings
         self.job_key = self.token = uuid.uuid4().hex
         self.created_at = datetime.now(UTC)
+        self.task_id = time.time_ns()
         self.scratch = scratch_folder(settings, Path(tempfile.gettempdir()), self.job_key)
         self.outcome = Report()
         self._tables: list[TableName] = []

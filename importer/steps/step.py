@@ -82,6 +82,10 @@ class Context(Protocol):
         """32 hex digits that no other job has, in any installation."""
 
     @property
+    def task_id(self) -> int:
+        """The job's number in Lightning's error tables."""
+
+    @property
     def created_at(self) -> datetime:
         """The job's CURRENT_TIMESTAMP."""
 

@@ -1,6 +1,7 @@
 """One import by the command, from its settings to its last line of output."""
 
 import gc
+import time
 from functools import cache
 
 from django import db
@@ -30,6 +31,7 @@ def command_core() -> Core:
 class Run:
     def __init__(self, settings: Settings, controls: Controls) -> None:
         self.settings = settings
+        self.task_id = time.time_ns()
         self.job_id = 0
         self.has_ended = False
         self.error = ""  # Why it did not succeed.
@@ -38,9 +40,9 @@ class Run:
 
     def execute(self) -> None:
         core = command_core()
-        from lightning_web.compat.narration import Narrator  # It imports kernels, which now are compiled.
+        from lightning_web.compat.narration import CommandNarrator  # It imports kernels, now compiled.
 
-        narrator = Narrator()
+        narrator = CommandNarrator()
         try:
             with listening(narrator):
                 self.error = self._import(core)
@@ -54,7 +56,7 @@ class Run:
     def _import(self, core: Core) -> str:
         refuse_repetition(self.settings)
         foreground = Foreground(self.settings, core)
-        with foreground.open_job() as job:
+        with foreground.open_job(self.task_id) as job:
             self.job_id = job.pk
             reporter = Reporter(job)
             try:

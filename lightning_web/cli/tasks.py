@@ -2,9 +2,7 @@
 
 import logging
 import threading
-import time
 from collections import OrderedDict
-from dataclasses import dataclass, field
 
 from importer.config import Settings, build_settings
 from lightning_web.cli.controls import Controls
@@ -22,32 +20,25 @@ MAX_QUEUED_TASKS = 1000
 logger = logging.getLogger(__name__)
 
 
-@dataclass
-class Task:
-    run: Run
-    id: int = field(default_factory=time.time_ns)
-
-
 class TaskQueue:
     """The desk behind the command's listener. The main thread takes tasks from it."""
 
     def __init__(self, start_up: Settings, controls: Controls) -> None:
         self._start_up = start_up
         self._controls = controls
-        self._waiting: OrderedDict[int, Task] = OrderedDict()
-        self._latest: Task | None = None
+        self._waiting: OrderedDict[int, Run] = OrderedDict()
+        self._latest: Run | None = None
         self._lock = threading.Lock()
 
     def add(self, run: Run) -> int:
         with self._lock:
             if len(self._waiting) >= MAX_QUEUED_TASKS:
                 raise StateError(f"{MAX_QUEUED_TASKS:,} tasks are waiting.", fix="Post this one later.")
-            task = Task(run)
-            while task.id in self._waiting:
-                task.id += 1
-            self._waiting[task.id] = task
+            while run.task_id in self._waiting:
+                run.task_id += 1
+            self._waiting[run.task_id] = run
         self._controls.wake()
-        return task.id
+        return run.task_id
 
     def take(self) -> Run | None:
         """Wait for a task. None if a signal comes first."""
@@ -57,8 +48,8 @@ class TaskQueue:
                 controls.is_deleted = False
                 if self._waiting and not controls.is_paused:
                     self._latest = self._waiting.popitem(last=False)[1]
-                    logger.info("task started", extra=fields(taskID=self._latest.id))
-                    return self._latest.run
+                    logger.info("task started", extra=fields(taskID=self._latest.task_id))
+                    return self._latest
             controls.wait_until(lambda: bool(self._waiting) and not controls.is_paused)
         return None
 
@@ -72,27 +63,27 @@ class TaskQueue:
 
     def settings_of(self, task_id: int) -> Settings:
         with self._lock:
-            task = self._latest if self._latest and self._latest.id == task_id else self._find(task_id)
-        return task.run.settings
+            run = self._latest if self._latest and self._latest.task_id == task_id else self._find(task_id)
+        return run.settings
 
     def delete(self, task_id: int) -> None:
         with self._lock:
             if task_id == self._current_id():
                 self._controls.is_deleted = True
             else:
-                del self._waiting[self._find(task_id).id]
+                del self._waiting[self._find(task_id).task_id]
         self._controls.wake()
 
     def move(self, task_id: int, *, to_front: bool) -> None:
         self._require_server_mode()
         with self._lock:
-            self._waiting.move_to_end(self._find(task_id).id, last=not to_front)
+            self._waiting.move_to_end(self._find(task_id).task_id, last=not to_front)
 
     def standing(self) -> Standing:
-        if (task := self._latest) is None:
+        if (run := self._latest) is None:
             return Standing()
-        state = ENDED if task.run.has_ended else RUNNING  # Before the job, which may end meanwhile.
-        return Standing(ImportJob.objects.filter(pk=task.run.job_id).first(), state, task.run.error)
+        state = ENDED if run.has_ended else RUNNING  # Before the job, which may end meanwhile.
+        return Standing(ImportJob.objects.filter(pk=run.job_id).first(), state, run.error)
 
     def measured_jobs(self) -> tuple[list[ImportJob], bool]:
         job = self.standing().job
@@ -114,9 +105,9 @@ class TaskQueue:
         set_level(level)
 
     def _current_id(self) -> int | None:
-        return self._latest.id if self._latest and not self._latest.run.has_ended else None
+        return self._latest.task_id if self._latest and not self._latest.has_ended else None
 
-    def _find(self, task_id: int) -> Task:
+    def _find(self, task_id: int) -> Run:
         if task_id not in self._waiting:
             raise NoSuchTaskError
         return self._waiting[task_id]

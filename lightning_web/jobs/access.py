@@ -1,7 +1,7 @@
 """Who sees what. Staff are the administrators and see everything; others see what was granted to them."""
 
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import Case, Q, QuerySet, When
 
 from lightning_web.jobs.errors import NotAllowedError
 from lightning_web.jobs.models import (
@@ -34,8 +34,11 @@ def uploads_for(user: User) -> QuerySet[Upload]:
 
 
 def configs_for(user: User) -> QuerySet[ImportConfig]:
+    """Names are unique only for one owner, so the user's own come first and none can be shadowed."""
     configs = ImportConfig.objects.select_related("connection", "storage", "webhook", "owner")
-    return configs if user.is_staff else configs.filter(owner=user)
+    if not user.is_staff:
+        return configs.filter(owner=user)
+    return configs.order_by(Case(When(owner=user, then=0), default=1), "name", "id")
 
 
 def tokens_for(user: User) -> QuerySet[Token]:

@@ -40,6 +40,7 @@ def run_due_configs() -> None:
                     )
                 except ImporterError as error:
                     this.update(last_refusal=storable(str(error)))
+                    webhooks.announce_refusal(config)
                     logger.warning("the scheduled config %s made no job: %s", config.pk, error)
 
 

@@ -43,6 +43,10 @@ class Draft:
             raise SettingsError(f"No config's path takes the parameter {min(idle)!a}.", at="parameters")
         if not config:
             return replace(self, settings=document, path=path)
+        if template and not (self.storage or config.storage or config.owner.is_staff):
+            # Or an administrator who ran it would read a folder of its owner's choosing.
+            problem = f"The config of {config.owner} names a folder on the server."
+            raise NotAllowedError(problem, fix="Choose a storage.")
         return replace(
             self,
             connection=self.connection or config.connection,
@@ -55,12 +59,15 @@ class Draft:
             parameters={},
         )
 
+    def stated(self) -> Settings:
+        return build_settings(read_settings(self.settings)[0])
+
     def resolve(self, user: User) -> Settings:
         """The settings, secrets included, if the user may ask for them."""
         roles.require(user, Role.OPERATOR)
         draft = self.completed()
         access.check_grants(user, draft.connection, draft.storage, draft.upload, draft.webhook)
-        stated = build_settings(read_settings(draft.settings)[0])
+        stated = draft.stated()
         trust.check_settings(stated)
         source = draft._locate(user, stated.mydumper.schema_source_dir)
         target = draft.connection.document() if draft.connection else {}

@@ -68,13 +68,14 @@ class Foreground:
         self._wakeups.put(None)
 
     @contextmanager
-    def open_job(self) -> Iterator[ImportJob]:
+    def open_job(self, task_id: int | None = None) -> Iterator[ImportJob]:
         """The unfinished job with this target, source and settings, or else a new one."""
         with presence.try_lock(self._key, patience_s=LOCK_PATIENCE_S) as is_ours:
             if not is_ours:
                 problem = "Another lightning-import is importing this source into this target right now."
                 raise StateError(problem, fix="Wait for it, or stop it and run this command again.")
-            yield self._resume() or lifecycle.create(ImportJob(command_key=self._key), self._settings)
+            new = ImportJob(command_key=self._key, command_task_id=task_id)
+            yield self._resume() or lifecycle.create(new, self._settings)
 
     def run(self, job: ImportJob, watch: Callable[[ImportJob], None]) -> None:
         """Run the job until it stops, showing it to `watch` a few times a second."""

@@ -32,11 +32,12 @@ def record(job_id: int, level: str, message: str) -> None:
 
 
 @transaction.atomic
-def create(job: ImportJob, settings: Settings) -> ImportJob:
+def create(job: ImportJob, settings: Settings, stated: Settings | None = None) -> ImportJob:
+    """`stated` is the user's own part of the settings, if a connection and a storage gave the rest."""
     job.freeze(settings)
     job.queued_calls = 1  # Whoever queues a job also calls a worker to it.
     job.save()
-    for remark in settings.remarks():
+    for remark in (stated or settings).remarks():
         record(job.pk, "warning", remark)
     return job
 

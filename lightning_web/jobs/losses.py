@@ -19,6 +19,7 @@ from lightning_web.jobs.errors import StateError
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ConflictRecord, ImportJob, RejectedRow, TableImport
 from lightning_web.jobs.models.job import RESUMABLE
+from lightning_web.jobs.models.losses import file_hash
 
 ROWS_PER_READ = 500
 
@@ -31,8 +32,8 @@ def count_conflicts(table: TableImport, count: int) -> int:
 
 
 def store_conflicts(table: TableImport, conflicts: Sequence[Conflict]) -> None:
-    names = "index_name key lost_file lost_line lost_values lost_time_zone"
-    names += " kept_file kept_line kept_values kept_time_zone reviewed"
+    names = "index_name key lost_file lost_file_hash lost_line lost_values lost_time_zone"
+    names += " kept_file kept_file_hash kept_line kept_values kept_time_zone reviewed"
     rows = [
         (each.number, each.index_name, _json(each.key), *_side(each.lost), *_side(each.kept), False)
         for each in conflicts
@@ -93,9 +94,9 @@ def reject_files(table: TableImport) -> list[RejectFile]:
     return files
 
 
-def _side(row: RowImage) -> tuple[str, int | None, str, str]:
+def _side(row: RowImage) -> tuple[str, int, int | None, str, str]:
     file, line = (_file(row.at.file), row.at.line) if row.at else ("", None)
-    return file, line, _json(row.values), row.time_zone
+    return file, file_hash(file), line, _json(row.values), row.time_zone
 
 
 def _json(value: object) -> str:

@@ -18,7 +18,10 @@ from lightning_web.jobs import access, exports, roles, services
 from lightning_web.jobs.errors import StateError
 from lightning_web.jobs.models import ConflictRecord, Connection, ImportJob, TableImport
 from lightning_web.jobs.models.job import ACTIVE
+from lightning_web.jobs.models.losses import file_hash
 from lightning_web.jobs.roles import Role
+
+FEW_CONFLICTS = 2000
 
 
 @dataclass(frozen=True)
@@ -44,19 +47,31 @@ def tables_named(job: ImportJob, name: str = "") -> QuerySet[TableImport]:
 def find_conflicts(job: ImportJob, wanted: ConflictFilter | None = None) -> QuerySet[ConflictRecord]:
     wanted = wanted or ConflictFilter()
     rows = ConflictRecord.objects.filter(table__in=tables_named(job, wanted.table))
+    if wanted.file:
+        rows = _from_file(rows, wanted.file)
     if wanted.index:
         rows = rows.filter(index_name=wanted.index)
-    if wanted.file:
-        rows = rows.filter(Q(lost_file=wanted.file) | Q(kept_file=wanted.file))
     if wanted.key:
         # Some databases keep JSON as it was written, with escapes for all but ASCII.
-        spellings = Q(key_text__contains=wanted.key) | Q(key_text__contains=json.dumps(wanted.key)[1:-1])
-        rows = rows.alias(key_text=Cast("key", TextField())).filter(spellings)
+        spellings = [("key_text__contains", text) for text in {wanted.key, json.dumps(wanted.key)[1:-1]}]
+        rows = rows.alias(key_text=Cast("key", TextField())).filter(Q(*spellings, _connector=Q.OR))
     if wanted.reviewed is not None:
-        rows = rows.filter(reviewed=wanted.reviewed)
+        rows = rows.filter(reviewed__in=[wanted.reviewed])  # A bare `WHERE reviewed` would use no index.
     if wanted.ids is not None:
         rows = rows.filter(pk__in=wanted.ids)
     return rows.prefetch_related("table")
+
+
+def _from_file(rows: QuerySet[ConflictRecord], file: str) -> QuerySet[ConflictRecord]:
+    """A file with few conflicts is found by index. With many, reading in order soon fills a page."""
+    ids: set[int] = set()
+    for side in "lost_file_hash", "kept_file_hash":
+        ids.update(
+            rows.filter(**{side: file_hash(file)}).order_by().values_list("pk", flat=True)[:FEW_CONFLICTS]
+        )
+    if len(ids) < FEW_CONFLICTS:
+        rows = ConflictRecord.objects.filter(pk__in=ids)
+    return rows.filter(Q(lost_file=file) | Q(kept_file=file))
 
 
 def differing_columns(conflict: ConflictRecord) -> list[str]:

@@ -62,7 +62,7 @@ def submit_draft(user: User, draft: Draft, *, check_only: bool = False) -> Impor
     job = ImportJob(name=draft.name, created_by=user, connection=draft.connection, webhook=draft.webhook)
     job.storage, job.upload, job.path = draft.storage, draft.upload, draft.path
     with transaction.atomic():
-        lifecycle.create(job, frozen)
+        lifecycle.create(job, frozen, draft.stated())
         audit.record(user, "submit", job, f"to {draft.connection}")
         _call_worker_on_commit(job)
     return job

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 
-from lightning_web.jobs.errors import StateError
+from lightning_web.jobs import access
+from lightning_web.jobs.errors import NotAllowedError, StateError
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.models.job import ACTIVE
 
@@ -34,7 +35,9 @@ def submit_once(
         except IntegrityError:
             if not earlier.exists():
                 raise
-    job = earlier.get()
+    job = access.jobs_for(user).filter(pk__in=earlier).first()
+    if job is None:
+        raise NotAllowedError("The Idempotency-Key made a job that is no longer granted to you.")
     if job.request_digest != marks["request_digest"]:
         raise StateError(f"The Idempotency-Key made job {job.pk} from another request.", fix="Use a new key.")
     return job, False

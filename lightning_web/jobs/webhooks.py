@@ -16,15 +16,17 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from importer.errors import ImporterError
-from lightning_web.jobs import audit, roles
+from lightning_web.jobs import access, audit, roles
 from lightning_web.jobs.encryption import decrypt, encrypt
-from lightning_web.jobs.models import Delivery, ImportJob, Webhook
+from lightning_web.jobs.models import Delivery, ImportConfig, ImportJob, Webhook
+from lightning_web.jobs.models.job import ACTIVE
 from lightning_web.jobs.roles import Role
 
 RETRY_DELAYS_S = (5, 30, 120, 600, 1800, 7200, 21600)
 TIMEOUT_S = 10
 DELIVERIES_PER_ROUND = 20
 SECRET_PREFIX = "whsec_"
+_ROW_COUNTS = ("rows_read", "rows_imported", "rows_rejected", "rows_lost")
 
 
 def save_webhook(webhook: Webhook, *, url: str | None, by: User | None) -> str | None:
@@ -40,22 +42,22 @@ def save_webhook(webhook: Webhook, *, url: str | None, by: User | None) -> str |
 
 
 def announce(job_id: int) -> None:
-    """The message holds no error text, as that may quote a row."""
-    job = ImportJob.objects.filter(pk=job_id, webhook__isnull=False).first()
-    if job and job.webhook_id and not job.is_active:
-        names = (
-            "id",
-            "name",
-            "state",
-            "check_only",
-            "rows_read",
-            "rows_imported",
-            "rows_rejected",
-            "rows_lost",
-        )
-        data = {name: getattr(job, name) for name in names}
-        body = {"type": f"job.{job.state}", "timestamp": timezone.now().isoformat(), "data": data}
-        Delivery.objects.create(webhook_id=job.webhook_id, job=job, body=json.dumps(body))
+    job = ImportJob.objects.filter(pk=job_id).exclude(state__in=ACTIVE).first()
+    if job and job.webhook_id:
+        data = {name: getattr(job, name) for name in ("id", "name", "state", "check_only", *_ROW_COUNTS)}
+        _store(job.webhook_id, f"job.{job.state}", data, job)
+
+
+def announce_refusal(config: ImportConfig) -> None:
+    """A scheduled run has made no job."""
+    if webhook := access.webhooks_for(config.owner).filter(importconfig=config).first():
+        _store(webhook.pk, "config.refused", {"id": config.pk, "name": config.name})
+
+
+def _store(webhook_id: int, kind: str, data: dict[str, object], job: ImportJob | None = None) -> None:
+    """A message holds no error text, as that may quote a row."""
+    body = {"type": kind, "timestamp": timezone.now().isoformat(), "data": data}
+    Delivery.objects.create(webhook_id=webhook_id, job=job, body=json.dumps(body))
 
 
 def send_due() -> None:

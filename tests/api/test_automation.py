@@ -133,6 +133,41 @@ def test_a_schedule_runs_once_as_its_owner_and_says_why_it_did_not(operator, roo
     assert ImportJob.objects.count() == 1
 
 
+def test_a_refused_run_calls_the_webhook_while_that_is_granted(admin, operator, receiver):
+    admin.post("/api/v1/webhooks/", {"name": "chat", "url": receiver.url, "users": ["operator"]})
+    scheduled = NIGHTLY | {"schedule": "30 2 * * *", "parameters": {"kind": "orders"}, "webhook": "chat"}
+    config = operator.post("/api/v1/configs/", scheduled).json()
+    run_schedule()
+    operator.user.webhooks.clear()
+    run_schedule()
+    receiver.statuses = [200]
+    send_now()
+    [message] = [json.loads(body) for _, body in receiver.received]
+    assert (message["type"], message["data"]) == ("config.refused", {"id": config["id"], "name": "nightly"})
+
+
+def test_an_operators_config_cannot_borrow_an_administrators_rights(admin, operator, tmp_path):
+    operator.post("/api/v1/configs/", {"name": "nightly", "connection": "prod", "path": str(tmp_path)})
+    assert refusal(admin.post("/api/v1/jobs/", {"config": "nightly"}))[0] == 403
+    admin.post("/api/v1/configs/", NIGHTLY | {"path": "orders"})
+    assert admin.post("/api/v1/jobs/", {"config": "nightly"}).json()["path"] == "orders"
+
+
+def test_an_idempotency_key_shows_no_job_that_is_no_longer_granted(operator):
+    config = operator.post("/api/v1/configs/", NIGHTLY | {"path": "orders"}).json()
+    body, headers = {"config": config["id"]}, {"Idempotency-Key": "once"}
+    assert operator.post("/api/v1/jobs/", body, headers=headers).status_code == 201
+    operator.user.connections.clear()
+    assert refusal(operator.post("/api/v1/jobs/", body, headers=headers))[0] == 403
+
+
+def test_a_job_is_not_warned_of_what_its_connection_supplies(operator):
+    Connection.objects.update(status_port=1, pd_addr="127.0.0.1:1")
+    submit(operator, settings={"post-restore": {"checksum": "off"}})
+    [event] = ImportJob.objects.get().events.all()
+    assert event.message.startswith("post-restore.checksum has no effect")
+
+
 @pytest.mark.parametrize("schedule", ["nightly", "* * * * * *", "0 0 30 2 *"])
 def test_a_schedule_that_cannot_run_is_refused(operator, schedule):
     response = operator.post("/api/v1/configs/", {"name": "x", "schedule": schedule})

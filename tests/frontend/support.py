@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from importer.steps.step import Phase
 from lightning_web.jobs.models import Checkpoint, ConflictRecord, ImportJob, RejectedRow, TableImport
+from lightning_web.jobs.models.losses import file_hash
 
 TARGET_PASSWORD = "s3cret-of-the-target"
 HTMX = {"HX-Request": "true"}
@@ -62,6 +63,7 @@ def add_losses(job, count, text="x"):
     add_tables(job, 1, settled_at=timezone.now(), conflicts=count, rows_rejected=count)
     table = job.tables.last()
     sides = {"kept_file": f"{text}.2.csv", "kept_line": 7, "lost_file": f"{text}.1.csv", "lost_line": 3}
+    sides |= {f"{side}_hash": file_hash(sides[side]) for side in ("kept_file", "lost_file")}
     ConflictRecord.objects.bulk_create(
         ConflictRecord(
             table=table,

@@ -75,7 +75,9 @@ def people(db, tmp_path, mariadb, database):
         pk=1, position=0, database=GRANTED, table="t", source_bytes=1, settled_at=timezone.now()
     )
     row = {"a": GRANTED}
-    table.conflict_records.create(pk=1, number=1, key=row, lost_values=row, kept_values=row)
+    table.conflict_records.create(
+        pk=1, number=1, key=row, lost_values=row, kept_values=row, lost_file_hash=0, kept_file_hash=0
+    )
     table.rejected_rows.create(
         pk=1, number=1, file=GRANTED, reason=GRANTED, format="csv", heading=b"", text=b"a"
     )

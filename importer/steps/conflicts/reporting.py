@@ -56,10 +56,9 @@ def on_target(context: Context, plan: TablePlan, action: Callable[[TaskInfo], ob
     database = context.settings.lightning.task_info_schema_name
     if not (database and plan.records_on_target):
         return False
-    task_id = int(context.created_at.timestamp() * 10**6) * 1000  # Nanoseconds, as Lightning's are.
     with connect(context.settings) as session:
         try:
-            action(TaskInfo(session, context.job_key, task_id, plan.table.name))
+            action(TaskInfo(session, context.job_key, context.task_id, plan.table.name))
         except SqlError as error:
             if is_transient(error):
                 raise

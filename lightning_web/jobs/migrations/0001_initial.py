@@ -159,6 +159,7 @@ class Migration(migrations.Migration):
                 ("masked_settings", models.JSONField(default=dict)),
                 ("encrypted_settings", models.TextField(editable=False)),
                 ("command_key", models.CharField(blank=True, db_index=True, max_length=64)),
+                ("command_task_id", models.BigIntegerField(blank=True, editable=False, null=True)),
                 ("idempotency_key", models.CharField(max_length=64, null=True, unique=True)),
                 ("request_digest", models.CharField(blank=True, editable=False, max_length=64)),
                 (
@@ -476,13 +477,18 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("number", models.BigIntegerField(help_text="Ascends in source order.")),
-                ("index_name", models.TextField(blank=True)),
+                ("index_name", models.CharField(blank=True, max_length=64)),
                 ("key", models.JSONField()),
                 ("lost_file", models.TextField(blank=True)),
+                (
+                    "lost_file_hash",
+                    models.IntegerField(help_text="Not every database can index a long text."),
+                ),
                 ("lost_line", models.BigIntegerField(blank=True, null=True)),
                 ("lost_values", models.JSONField()),
                 ("lost_time_zone", models.CharField(blank=True, max_length=64)),
                 ("kept_file", models.TextField(blank=True)),
+                ("kept_file_hash", models.IntegerField()),
                 ("kept_line", models.BigIntegerField(blank=True, null=True)),
                 ("kept_values", models.JSONField()),
                 ("kept_time_zone", models.CharField(blank=True, max_length=64)),
@@ -719,6 +725,7 @@ class Migration(migrations.Migration):
                 (
                     "job",
                     models.ForeignKey(
+                        null=True,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="deliveries",
                         to="jobs.importjob",
@@ -813,6 +820,22 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="rejectedrow",
             constraint=models.UniqueConstraint(fields=("table", "number"), name="reject_once_per_table"),
+        ),
+        migrations.AddIndex(
+            model_name="conflictrecord",
+            index=models.Index(fields=["table", "index_name", "number"], name="conflict_by_index"),
+        ),
+        migrations.AddIndex(
+            model_name="conflictrecord",
+            index=models.Index(fields=["table", "reviewed", "number"], name="conflict_by_review"),
+        ),
+        migrations.AddIndex(
+            model_name="conflictrecord",
+            index=models.Index(fields=["table", "lost_file_hash"], name="conflict_by_lost_file"),
+        ),
+        migrations.AddIndex(
+            model_name="conflictrecord",
+            index=models.Index(fields=["table", "kept_file_hash"], name="conflict_by_kept_file"),
         ),
         migrations.AddConstraint(
             model_name="conflictrecord",

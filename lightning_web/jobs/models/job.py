@@ -63,6 +63,7 @@ class ImportJob(models.Model):
     encrypted_settings = models.TextField(editable=False)
     # Set only for a job of `lightning-import`, which finds its job by it. Workers leave such jobs alone.
     command_key = models.CharField(max_length=64, blank=True, db_index=True)
+    command_task_id = models.BigIntegerField(null=True, blank=True, editable=False)
     # Hashes of the user with an Idempotency-Key, and of the request that came with it.
     idempotency_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001
     request_digest = models.CharField(max_length=64, blank=True, editable=False)
@@ -139,6 +140,11 @@ class ImportJob(models.Model):
 
     def databases(self) -> list[str]:
         return list(self.tables.order_by("database").values_list("database", flat=True).distinct())
+
+    @property
+    def task_id(self) -> int:
+        """Its id in Lightning's /tasks and error tables."""
+        return self.command_task_id or self.pk
 
     @property
     def is_active(self) -> bool:

@@ -1,9 +1,15 @@
 """The rows that did not reach their table."""
 
+import zlib
+
 from django.db import models
 
 from importer.errors import Place
 from lightning_web.jobs.models.work import TableImport
+
+
+def file_hash(path: str) -> int:
+    return zlib.crc32(path.encode(errors="replace")) >> 1
 
 
 class ConflictRecord(models.Model):
@@ -14,13 +20,15 @@ class ConflictRecord(models.Model):
 
     table = models.ForeignKey(TableImport, models.CASCADE, related_name="conflict_records", db_index=False)
     number = models.BigIntegerField(help_text="Ascends in source order.")
-    index_name = models.TextField(blank=True)
+    index_name = models.CharField(max_length=64, blank=True)
     key = models.JSONField()
     lost_file = models.TextField(blank=True)
+    lost_file_hash = models.IntegerField(help_text="Not every database can index a long text.")
     lost_line = models.BigIntegerField(null=True, blank=True)
     lost_values = models.JSONField()
     lost_time_zone = models.CharField(max_length=64, blank=True)
     kept_file = models.TextField(blank=True)
+    kept_file_hash = models.IntegerField()
     kept_line = models.BigIntegerField(null=True, blank=True)
     kept_values = models.JSONField()
     kept_time_zone = models.CharField(max_length=64, blank=True)
@@ -30,6 +38,12 @@ class ConflictRecord(models.Model):
     class Meta:
         ordering = ["table_id", "number"]
         constraints = [models.UniqueConstraint(fields=["table", "number"], name="conflict_once_per_table")]
+        indexes = [
+            models.Index(fields=["table", "index_name", "number"], name="conflict_by_index"),
+            models.Index(fields=["table", "reviewed", "number"], name="conflict_by_review"),
+            models.Index(fields=["table", "lost_file_hash"], name="conflict_by_lost_file"),
+            models.Index(fields=["table", "kept_file_hash"], name="conflict_by_kept_file"),
+        ]
 
     def __str__(self) -> str:
         return f"Conflict {self.pk} on key {self.index_name}"

@@ -26,7 +26,7 @@ class Webhook(models.Model):
 class Delivery(models.Model):
     key = models.UUIDField(default=uuid.uuid4, editable=False, help_text="The same in every attempt.")
     webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="deliveries")
-    job = models.ForeignKey("ImportJob", models.CASCADE, related_name="deliveries")
+    job = models.ForeignKey("ImportJob", models.CASCADE, null=True, related_name="deliveries")
     body = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)
     attempts = models.PositiveSmallIntegerField(default=0)

@@ -66,6 +66,10 @@ class Attempt:
         return self.job.key
 
     @property
+    def task_id(self) -> int:
+        return self.job.task_id
+
+    @property
     def created_at(self) -> datetime:
         return self.job.started_at or self.job.created_at
 
