@@ -129,15 +129,16 @@ def _submit_sample(target: SqlServer, samples: Path, password: str) -> tuple["Im
     """Do what a new administrator would. Returns the queued job and an API token."""
     from django.contrib.auth.models import User
 
-    from lightning_web.jobs import services
     from lightning_web.jobs.models import Connection, Storage, Token
+    from lightning_web.jobs.services import registry, submissions
+    from lightning_web.jobs.services.drafts import Draft
 
     user = User.objects.create_superuser(USERNAME, password=password)
     connection = Connection(name="demo", host=target.host, port=target.port, user=target.user)
-    services.save_connection(connection, password=target.password)
-    storage = services.save_storage(Storage(name="samples"), uri=str(samples))
-    job = services.submit_job(user, connection=connection, storage=storage, path="shop", name="Sample shop")
-    return job, Token.issue(user)
+    registry.save_connection(connection, password=target.password)
+    storage = registry.save_storage(Storage(name="samples"), uri=str(samples))
+    draft = Draft(connection=connection, storage=storage, path="shop", name="Sample shop")
+    return submissions.submit_draft(user, draft), Token.issue(user)
 
 
 @contextmanager

@@ -77,8 +77,8 @@ class IdleVerify(TableStep[Record]):
 
 def measure(chunks: int) -> tuple[float, float]:
     """The seconds that it took, by the clock and of this process's CPU."""
-    from lightning_web.jobs import lifecycle
     from lightning_web.jobs.models import ImportJob
+    from lightning_web.jobs.scheduler import lifecycle
     from lightning_web.jobs.scheduler.core import load_core
     from lightning_web.jobs.scheduler.worker import Worker
 

@@ -73,7 +73,8 @@ class Workload:
         return self.folder / f"{self.database}.{name}"
 
     def submit(self) -> "ImportJob":
-        from lightning_web.jobs import lifecycle, models
+        from lightning_web.jobs import models
+        from lightning_web.jobs.scheduler import lifecycle
 
         return lifecycle.create(models.ImportJob(), build_settings(self.document))
 

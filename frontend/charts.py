@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lightning_web.jobs.models import ImportJob
-from lightning_web.jobs.throughput import Stretch
-from lightning_web.jobs.timeline import PhaseSpan
+from lightning_web.jobs.reports.throughput import Stretch
+from lightning_web.jobs.reports.timeline import PhaseSpan
 
 MIN_STRETCHES = 3
 MIN_BAR_PERCENT = 0.3

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lightning_web.jobs import reviews
 from lightning_web.jobs.models import ConflictRecord
+from lightning_web.jobs.services import reviews
 
 MAX_LISTED_COLUMNS = 8
 MAX_LISTED_CHARS = 200

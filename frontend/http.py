@@ -18,9 +18,9 @@ from django_htmx.http import HTMX_STOP_POLLING
 from django_htmx.middleware import HtmxDetails
 
 from importer.errors import ImporterError
-from lightning_web.jobs import access, roles
 from lightning_web.jobs.models import ImportJob
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions import access, roles
+from lightning_web.jobs.permissions.roles import Role
 
 ROWS_PER_PAGE = 50
 MAX_SUGGESTIONS = 100

@@ -6,7 +6,7 @@ from django.utils.functional import SimpleLazyObject
 from django_htmx.http import HttpResponseClientRedirect
 
 from frontend.http import PageRequest
-from lightning_web.jobs import roles
+from lightning_web.jobs.permissions import roles
 
 CONTENT_SECURITY_POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 

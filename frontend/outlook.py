@@ -21,9 +21,9 @@ from importer.preview.records import (
     SettingValue,
     SourcePreview,
 )
-from lightning_web.jobs import previews
 from lightning_web.jobs.documents import Document, nest
-from lightning_web.jobs.drafts import Draft
+from lightning_web.jobs.services import previews
+from lightning_web.jobs.services.drafts import Draft
 
 MAX_FILES_SHOWN = 200
 CREATE_MISSING = "mydumper.create-missing-tables"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from lightning_web.jobs.timeline import PhaseSpan
+from lightning_web.jobs.reports.timeline import PhaseSpan
 
 EXPLANATIONS = {
     "plan": "Lists the files, sends each to a table and checks the target. Writes nothing.",

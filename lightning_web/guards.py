@@ -8,8 +8,8 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import filesizeformat
 
-from lightning_web.jobs import roles
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions import roles
+from lightning_web.jobs.permissions.roles import Role
 
 Handler = Callable[[HttpRequest], HttpResponse]
 

@@ -5,7 +5,7 @@ from django.db.models import Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 
 from lightning_web.jobs.models import AuditEntry, Event, ImportJob, JobState, RejectedRow, TableImport
-from lightning_web.jobs.reviews import ConflictFilter
+from lightning_web.jobs.services.reviews import ConflictFilter
 
 MAX_SEARCH_CHARS = 200
 MAX_ID_DIGITS = 18

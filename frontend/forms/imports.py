@@ -17,10 +17,11 @@ from importer.config import build_settings
 from importer.errors import ImporterError
 from importer.preview.presets import PRESETS
 from importer.preview.records import Proposal
-from lightning_web.jobs import access, services, trust
 from lightning_web.jobs.documents import Document, flatten, is_under, nest
-from lightning_web.jobs.drafts import Draft
 from lightning_web.jobs.models import Connection, ImportConfig, ImportJob, Storage, Upload, Webhook
+from lightning_web.jobs.permissions import access, trust
+from lightning_web.jobs.services import registry, submissions
+from lightning_web.jobs.services.drafts import Draft
 
 
 class SourceForm(forms.Form):
@@ -114,7 +115,7 @@ class ImportForm(SourceForm, SettingsForm):
                 self.add_error(name, "The file can be read in more than one way. Choose one.")
         if not self.errors:
             with self.refusals_beside(None):
-                return services.submit_draft(self.user, self.draft(), check_only=check_only)
+                return submissions.submit_draft(self.user, self.draft(), check_only=check_only)
         return None
 
     def save_as(self, config: ImportConfig) -> ImportConfig | None:
@@ -125,7 +126,7 @@ class ImportForm(SourceForm, SettingsForm):
                 setattr(config, name, self.cleaned_data[name])
             config.schedule = self.cleaned_data.get("schedule", "")
             with self.refusals_beside("toml"):
-                return services.save_config(self.user, config, settings=nest(self.stated))
+                return registry.save_config(self.user, config, settings=nest(self.stated))
         return None
 
     @contextmanager

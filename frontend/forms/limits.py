@@ -8,7 +8,7 @@ _SECTIONS = ("conflict", "lightning", "tikv-importer")
 
 
 class LimitsForm(forms.Form):
-    """What can change while a job is unfinished. The names are those of `services.change_limits`."""
+    """What can change while a job is unfinished. The names are those of `steering.change_limits`."""
 
     threshold = forms.IntegerField(label="Conflicts to tolerate", min_value=0, max_value=MAX_COUNT)
     max_error = forms.IntegerField(label="Bad rows to set aside", min_value=0, max_value=MAX_COUNT)

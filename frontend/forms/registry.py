@@ -8,9 +8,10 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import QueryDict
 
-from lightning_web.jobs import accounts, roles, services, webhooks
 from lightning_web.jobs.models import Connection, Storage, Token, Webhook
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions import roles
+from lightning_web.jobs.permissions.roles import Role
+from lightning_web.jobs.services import accounts, registry
 
 if TYPE_CHECKING:
     ModelForm = forms.ModelForm[Any]
@@ -78,7 +79,7 @@ class ConnectionForm(RegistryForm):
         return self.cleaned_data["password"] or ("" if self.cleaned_data.get("forget_password") else None)
 
     def save_instance(self, by: User) -> None:
-        services.save_connection(self.instance, password=self.new_password, by=by)
+        registry.save_connection(self.instance, password=self.new_password, by=by)
 
     def advanced_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in ("status_port", "pd_addr", "tls", "ca_path", "cert_path", "key_path")]
@@ -115,7 +116,7 @@ class StorageForm(RegistryForm):
             self.fields["uri"].help_text = f"Leave it empty to keep {instance.location} and its credentials."
 
     def save_instance(self, by: User) -> None:
-        services.save_storage(self.instance, uri=self.cleaned_data["uri"] or None, by=by)
+        registry.save_storage(self.instance, uri=self.cleaned_data["uri"] or None, by=by)
 
 
 class WebhookForm(RegistryForm):
@@ -139,7 +140,7 @@ class WebhookForm(RegistryForm):
             self.fields["url"].help_text = f"Leave it empty to keep {instance.location}/… and its secret."
 
     def save_instance(self, by: User) -> None:
-        self.new_secret = webhooks.save_webhook(self.instance, url=self.cleaned_data["url"] or None, by=by)
+        self.new_secret = registry.save_webhook(self.instance, url=self.cleaned_data["url"] or None, by=by)
 
 
 def _held(model: type[Connection | Storage | Webhook]) -> "forms.ModelMultipleChoiceField[Any]":

@@ -15,8 +15,8 @@ from frontend.forms.setting_fields import (
 )
 from importer.config import build_settings, dump_toml, parse_toml
 from importer.config.source import DataCharset
-from lightning_web.jobs import trust
 from lightning_web.jobs.documents import Document, flatten, is_under, nest
+from lightning_web.jobs.permissions import trust
 
 BACKEND = "tikv-importer.backend"
 DEFINITION = "mydumper.target-definition"

@@ -15,9 +15,10 @@ from django.utils.html import format_html
 
 from frontend import signposts
 from importer.errors import BadValueError, DuplicateKeyError, SettingsError, SourceError, UnsupportedError
-from lightning_web.jobs import roles, wording
+from lightning_web.jobs import wording
 from lightning_web.jobs.failure import Failure
 from lightning_web.jobs.models import ImportJob, JobState
+from lightning_web.jobs.permissions import roles
 
 register = template.Library()
 register.filter("count", wording.count)

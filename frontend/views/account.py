@@ -14,7 +14,8 @@ from frontend.forms.registry import TokenForm
 from frontend.http import PageRequest, page_of, posted
 from frontend.views.deleting import confirm_deletion
 from lightning_web.guards import client_address
-from lightning_web.jobs import access, accounts, audit, sign_ins
+from lightning_web.jobs.permissions import access, audit, sign_ins
+from lightning_web.jobs.services import accounts
 
 
 class SignIn(LoginView):

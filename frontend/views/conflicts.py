@@ -21,8 +21,11 @@ from frontend.http import (
     requested_job,
 )
 from importer.errors import ImporterError
-from lightning_web.jobs import access, receipts, reviews, wording
+from lightning_web.jobs import wording
 from lightning_web.jobs.models import ImportJob
+from lightning_web.jobs.permissions import access
+from lightning_web.jobs.reports import receipts
+from lightning_web.jobs.services import reviews
 
 CONFLICTS_PER_PAGE = 25
 MAX_RECENT_JOBS = 10

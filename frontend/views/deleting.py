@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from frontend.http import PageRequest
-from lightning_web.jobs import services
+from lightning_web.jobs.services import registry
 
 
 def confirm_deletion(
@@ -16,7 +16,7 @@ def confirm_deletion(
     consequence: str,
     *,
     list_url: str = "",
-    delete: Callable[..., None] = services.delete,
+    delete: Callable[..., None] = registry.delete,
 ) -> HttpResponse:
     """Ask on GET and delete on POST. The URL of the things' list is usually named after them."""
     list_url, name = list_url or f"{noun}s", str(thing)

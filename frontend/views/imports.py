@@ -25,10 +25,11 @@ from frontend.views.deleting import confirm_deletion
 from frontend.views.sources import MAX_OFFERED
 from importer.config import dump_toml
 from importer.errors import ImporterError
-from lightning_web.jobs import access, services
 from lightning_web.jobs.documents import Document, nest
-from lightning_web.jobs.drafts import Draft
 from lightning_web.jobs.models import Connection, ImportConfig, ImportJob
+from lightning_web.jobs.permissions import access
+from lightning_web.jobs.services import registry, submissions
+from lightning_web.jobs.services.drafts import Draft
 
 
 @sensitive_post_parameters("toml")
@@ -121,7 +122,7 @@ def _preview(
 
 def _test(connection: Connection) -> dict[str, object]:
     try:
-        return {"version": services.check_connection(connection)}
+        return {"version": registry.check_connection(connection)}
     except ImporterError as error:
         return {"refusal": error}
 
@@ -148,7 +149,7 @@ def start_checked_job(request: PageRequest, pk: int) -> HttpResponse:
     """Import what a check has just looked at."""
     job = get_object_or_404(access.jobs_for(request.user), pk=pk, check_only=True)
     with refusals_as_messages(request):
-        job = services.submit_draft(request.user, draft_like(job)[0])
+        job = submissions.submit_draft(request.user, draft_like(job)[0])
     return redirect("job", job.pk)
 
 

@@ -23,9 +23,11 @@ from frontend.http import (
 )
 from frontend.templatetags.pages import exact
 from importer.config import dump_toml
-from lightning_web.jobs import access, receipts, services, throughput, timeline
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.models.job import FINAL
+from lightning_web.jobs.permissions import access
+from lightning_web.jobs.reports import receipts, throughput, timeline
+from lightning_web.jobs.services import steering
 
 MAX_CHECKS_SHOWN = 50
 
@@ -112,19 +114,19 @@ def download_settings(request: PageRequest, pk: int) -> HttpResponse:
 @require_POST
 @operators_only
 def pause(request: PageRequest, pk: int) -> HttpResponse:
-    return _act(request, pk, services.pause_job)
+    return _act(request, pk, steering.pause_job)
 
 
 @require_POST
 @operators_only
 def resume(request: PageRequest, pk: int) -> HttpResponse:
-    return _act(request, pk, services.resume_job)
+    return _act(request, pk, steering.resume_job)
 
 
 @operators_only
 def cancel(request: PageRequest, pk: int) -> HttpResponse:
     if request.method == "POST":
-        return _act(request, pk, services.cancel_job)
+        return _act(request, pk, steering.cancel_job)
     job = requested_job(request, pk)
     if "cancel" not in job.actions:
         return redirect("job", pk)
@@ -138,7 +140,7 @@ def change_limits(request: PageRequest, pk: int) -> HttpResponse:
     form = LimitsForm(job, request.POST.dict())
     if form.is_valid():
         with refusals_as_messages(request):
-            services.change_limits(job, by=request.user, **form.changes())
+            steering.change_limits(job, by=request.user, **form.changes())
             messages.success(request, "The limits are changed.")
     for field in form:
         for error in field.errors:
@@ -155,7 +157,7 @@ def empty_table(request: PageRequest, pk: int, position: int) -> HttpResponse:
             request, "jobs/empty.html", {"job": job, "table": table, "is_final": job.state in FINAL}
         )
     with refusals_as_messages(request):
-        (services.redo_table if "redo" in request.POST else services.empty_table)(job, table, by=request.user)
+        (steering.redo_table if "redo" in request.POST else steering.empty_table)(job, table, by=request.user)
     return redirect("job", pk)
 
 

@@ -6,8 +6,8 @@ from django.views.decorators.http import require_safe
 
 from frontend.forms.filters import AuditFilter
 from frontend.http import PageRequest, administrators_only, page_of
-from lightning_web.jobs import access
 from lightning_web.jobs.models import ImportJob, JobState, Worker
+from lightning_web.jobs.permissions import access
 
 
 @require_safe

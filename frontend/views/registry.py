@@ -14,8 +14,8 @@ from frontend.forms.registry import ConnectionForm, StorageForm, UserForm, Webho
 from frontend.http import PageRequest, administrators_only, page_of, posted
 from frontend.views.deleting import confirm_deletion
 from importer.errors import ImporterError
-from lightning_web.jobs import services
 from lightning_web.jobs.models import Connection, ImportJob, Storage, Webhook
+from lightning_web.jobs.services import registry
 
 MAX_DELIVERIES_SHOWN = 20
 _JOBS_REMAIN = "Its jobs remain, but only administrators will see them."
@@ -48,8 +48,8 @@ def _test(form: ConnectionForm) -> dict[str, object]:
     form.fields["name"].required = False
     if form.is_valid():
         try:
-            services.apply_password(form.instance, form.new_password)
-            return {"version": services.check_connection(form.instance)}
+            registry.apply_password(form.instance, form.new_password)
+            return {"version": registry.check_connection(form.instance)}
         except ValidationError as error:
             form.add_error(None, error)
         except ImporterError as error:

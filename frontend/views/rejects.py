@@ -18,8 +18,9 @@ from frontend.http import (
     requested_job,
 )
 from frontend.views.sources import store_posted_files
-from lightning_web.jobs import losses, repairs, reviews
 from lightning_web.jobs.models import ImportJob, JobState, RejectedRow, TableImport
+from lightning_web.jobs.reports import exports
+from lightning_web.jobs.services import repairs, reviews
 
 MAX_EDITED_BYTES = 2**13  # A page of longer rows would not fit in a form.
 
@@ -42,7 +43,7 @@ def _show(request: PageRequest, job: ImportJob, table: TableImport | None) -> Ht
     }
     if table:
         page = page_of(request, filters.apply(table.rejected_rows.select_related("reimport")))
-        context |= {"page": page, "rows": _rows(request, page), "files": losses.reject_files(table)}
+        context |= {"page": page, "rows": _rows(request, page), "files": exports.reject_files(table)}
         context["may_repair"] = request.may_operate and table.settled_at and not job.check_only
     return render(request, "review/rejects.html", context)
 
@@ -85,7 +86,7 @@ def _edited_rows(request: PageRequest, table: TableImport) -> dict[int, str]:
 @require_safe
 def download(request: PageRequest, pk: int, position: int) -> StreamingHttpResponse:
     table = get_object_or_404(requested_job(request, pk).tables, position=position)
-    for file in losses.reject_files(table):
+    for file in exports.reject_files(table):
         if request.GET.get("name", file.name) == file.name:
             return StreamingHttpResponse(file.content(), headers=attachment(file.name, "text/plain"))
     raise Http404

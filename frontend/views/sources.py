@@ -14,8 +14,9 @@ from frontend.http import PageRequest, operators_only, refusals_as_messages
 from frontend.views.deleting import confirm_deletion
 from importer.errors import ImporterError
 from lightning_web.guards import declared_bytes
-from lightning_web.jobs import access, previews, uploads
 from lightning_web.jobs.models import ImportJob, Storage, Upload
+from lightning_web.jobs.permissions import access
+from lightning_web.jobs.services import previews, uploads
 
 MAX_OFFERED = 8  # Of saved configs, and of earlier uploads.
 CHUNK_BYTES = 2**20

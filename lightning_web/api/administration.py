@@ -14,9 +14,10 @@ from rest_framework.response import Response
 from lightning_web.api.base import BaseViewSet
 from lightning_web.api.fields import NameField, StrictSerializer, Text, names_of
 from lightning_web.api.registry import NamedViewSet, RegistrySerializer
-from lightning_web.jobs import access, accounts, roles, webhooks
 from lightning_web.jobs.models import AuditEntry, Connection, Delivery, Storage, Token, Webhook, Worker
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions import access, roles
+from lightning_web.jobs.permissions.roles import Role
+from lightning_web.jobs.services import accounts, registry
 
 
 class RoleField(serializers.ChoiceField):
@@ -133,7 +134,7 @@ class WebhookSerializer(RegistrySerializer):
         fields = ("id", "name", "url", "location", "secret", "users")
 
     def store(self, instance: Webhook, data: dict[str, Any], by: User) -> None:
-        self._secret = webhooks.save_webhook(instance, url=data.get("url"), by=by)
+        self._secret = registry.save_webhook(instance, url=data.get("url"), by=by)
 
     def get_secret(self, webhook: Webhook) -> str | None:
         return self._secret

@@ -6,10 +6,10 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
-from lightning_web.jobs import roles
 from lightning_web.jobs.errors import NotAllowedError
 from lightning_web.jobs.models import Token
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions import roles
+from lightning_web.jobs.permissions.roles import Role
 
 
 class BearerAuthentication(TokenAuthentication):

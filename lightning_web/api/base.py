@@ -13,7 +13,7 @@ from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from lightning_web.api.fields import MAX_ID_DIGITS
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions.roles import Role
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance

@@ -9,8 +9,8 @@ from django.db.models import Model, QuerySet
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from lightning_web.jobs import access
 from lightning_web.jobs.documents import Document
+from lightning_web.jobs.permissions import access
 
 MAX_NAMES_SHOWN = 20
 MAX_ID_DIGITS = 18

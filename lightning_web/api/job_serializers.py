@@ -14,10 +14,10 @@ from lightning_web.api.fields import (
     parameters_field,
 )
 from lightning_web.api.paging import Paging
-from lightning_web.jobs import access
 from lightning_web.jobs.models import Event, ImportJob
-from lightning_web.jobs.submissions import MAX_WAIT_S
-from lightning_web.jobs.timeline import table_statuses
+from lightning_web.jobs.permissions import access
+from lightning_web.jobs.reports.timeline import table_statuses
+from lightning_web.jobs.services.submissions import MAX_WAIT_S
 
 TABLES_FRESH_S = 1
 
@@ -114,7 +114,7 @@ class TableSerializer(serializers.Serializer[Any]):
     checksum = serializers.CharField(source="table.checksum")
     next_id = serializers.IntegerField(source="table.next_id", allow_null=True)
     adjustments = AdjustmentSerializer(source="table.adjustments", many=True)
-    is_half_ingested = serializers.BooleanField()
+    is_half_ingested = serializers.BooleanField(source="table.is_half_ingested")
     phases = PhaseSerializer(many=True)
 
 

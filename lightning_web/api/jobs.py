@@ -24,10 +24,11 @@ from lightning_web.api.job_serializers import (
     TableSerializer,
     WaitQuery,
 )
-from lightning_web.jobs import access, reviews, services, steering, submissions
-from lightning_web.jobs.drafts import Draft
 from lightning_web.jobs.models import ImportJob, JobState, TableImport
-from lightning_web.jobs.timeline import table_statuses
+from lightning_web.jobs.permissions import access
+from lightning_web.jobs.reports.timeline import table_statuses
+from lightning_web.jobs.services import reviews, steering, submissions
+from lightning_web.jobs.services.drafts import Draft
 
 IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key",
@@ -95,7 +96,7 @@ class JobViewSet(mixins.ListModelMixin, JobView):
         """Queue an import, or with `check_only` a check. Read its `url` until `is_active` is false."""
         wait_s, fields = self.query(WaitQuery)["wait"], self.body(SubmissionSerializer)
         check_only = fields.pop("check_only")
-        submit = partial(services.submit_draft, self.user, Draft(**fields), check_only=check_only)
+        submit = partial(submissions.submit_draft, self.user, Draft(**fields), check_only=check_only)
         if key := request.headers.get(IDEMPOTENCY_KEY.name):
             job, is_new = submissions.submit_once(
                 self.user, key, json.dumps(request.data, sort_keys=True), submit
@@ -123,19 +124,19 @@ class JobViewSet(mixins.ListModelMixin, JobView):
     @action(detail=True, methods=["post"])
     def pause(self, request: Request, pk: str) -> Response:
         """Stop a queued or running job, so that it can be resumed."""
-        return self._apply(services.pause_job)
+        return self._apply(steering.pause_job)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def resume(self, request: Request, pk: str) -> Response:
         """Go on with a paused or failed job."""
-        return self._apply(services.resume_job)
+        return self._apply(steering.resume_job)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, pk: str) -> Response:
         """End a job for good. Rows that it has imported stay."""
-        return self._apply(services.cancel_job)
+        return self._apply(steering.cancel_job)
 
     @extend_schema(request=LimitsSerializer)
     @action(detail=True, methods=["post"])

@@ -15,9 +15,10 @@ from lightning_web.api.base import ID, download
 from lightning_web.api.fields import Id, StrictSerializer, Text, UploadId
 from lightning_web.api.job_serializers import JobDetailSerializer
 from lightning_web.api.jobs import JobView
-from lightning_web.jobs import losses, repairs, reviews
 from lightning_web.jobs.models import ConflictRecord, RejectedRow
-from lightning_web.jobs.reviews import ConflictFilter
+from lightning_web.jobs.reports import exports
+from lightning_web.jobs.services import repairs, reviews
+from lightning_web.jobs.services.reviews import ConflictFilter
 
 MAX_IDS = 1000
 CSV = {(200, "text/csv"): OpenApiTypes.BINARY}
@@ -143,7 +144,7 @@ class LossViewSet(JobView):
     def reject_file(self, request: Request, pk: str) -> StreamingHttpResponse:
         """One table's rejected rows in their source's format, to repair and import again."""
         query = self.query(RejectFileQuery)
-        files = losses.reject_files(self.table_named(query["table"]))
+        files = exports.reject_files(self.table_named(query["table"]))
         if query["part"] >= len(files):
             raise Http404
         file = files[query["part"]]

@@ -25,9 +25,10 @@ from lightning_web.api.fields import (
     names_of,
     parameters_field,
 )
-from lightning_web.jobs import access, accounts, previews, reviews, services
 from lightning_web.jobs.models import Connection, ImportConfig, Storage
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions import access
+from lightning_web.jobs.permissions.roles import Role
+from lightning_web.jobs.services import accounts, previews, registry, reviews
 
 
 class RegistrySerializer(StrictSerializer, serializers.ModelSerializer[Any]):
@@ -63,7 +64,7 @@ class ConnectionSerializer(RegistrySerializer):
         )
 
     def store(self, instance: Connection, data: dict[str, Any], by: User) -> None:
-        services.save_connection(instance, password=data.get("password"), by=by)
+        registry.save_connection(instance, password=data.get("password"), by=by)
 
 
 class StorageSerializer(RegistrySerializer):
@@ -75,7 +76,7 @@ class StorageSerializer(RegistrySerializer):
         fields = ("id", "name", "uri", "location", "users")
 
     def store(self, instance: Storage, data: dict[str, Any], by: User) -> None:
-        services.save_storage(instance, uri=data.get("uri"), by=by)
+        registry.save_storage(instance, uri=data.get("uri"), by=by)
 
 
 class ConfigSerializer(RegistrySerializer):
@@ -95,7 +96,7 @@ class ConfigSerializer(RegistrySerializer):
         validators = ()
 
     def store(self, instance: ImportConfig, data: dict[str, Any], by: User) -> None:
-        services.save_config(by, instance, settings=data.get("settings"))
+        registry.save_config(by, instance, settings=data.get("settings"))
 
 
 class BrowseQuery(serializers.Serializer[Any]):
@@ -117,7 +118,7 @@ class NamedViewSet(viewsets.ModelViewSet[Any], BaseViewSet):
     write_role = Role.ADMINISTRATOR
 
     def perform_destroy(self, instance: Any) -> None:
-        services.delete(instance, by=self.user)
+        registry.delete(instance, by=self.user)
 
     def get_object(self) -> Any:
         reference = self.kwargs["pk"]
@@ -148,7 +149,7 @@ class ConnectionViewSet(NamedViewSet):
     @action(detail=True, methods=["post"], write_role=Role.OPERATOR)
     def test(self, request: Request, pk: str) -> Response:
         """Connect, and return the server's version."""
-        return Response({"version": services.check_connection(self.get_object())})
+        return Response({"version": registry.check_connection(self.get_object())})
 
     @extend_schema(responses={200: {"type": "array", "items": {"type": "string"}}})
     @action(detail=True, read_role=Role.OPERATOR, pagination_class=None)

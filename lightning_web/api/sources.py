@@ -19,10 +19,11 @@ from lightning_web.api.base import BaseViewSet, reply, schema_of
 from lightning_web.api.fields import Text
 from lightning_web.api.job_serializers import DraftSerializer
 from lightning_web.guards import declared_bytes
-from lightning_web.jobs import access, previews, uploads
 from lightning_web.jobs.documents import nest
-from lightning_web.jobs.drafts import Draft
 from lightning_web.jobs.models import Upload
+from lightning_web.jobs.permissions import access
+from lightning_web.jobs.services import previews, uploads
+from lightning_web.jobs.services.drafts import Draft
 
 READ_BYTES = 2**20
 

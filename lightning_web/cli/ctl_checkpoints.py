@@ -13,14 +13,14 @@ from lightning_web.cli.running import command_core, warn_of_half_ingested
 from lightning_web.cli.terminal import UsageError, remark, say, warn
 from lightning_web.compat import progress
 from lightning_web.compat.tally import TableTally, Tally
-from lightning_web.jobs import lifecycle, steering
 from lightning_web.jobs.errors import StateError
-from lightning_web.jobs.foreground import LOCK_PATIENCE_S, command_key
 from lightning_web.jobs.models import ImportJob, JobState
 from lightning_web.jobs.models.job import FINAL
 from lightning_web.jobs.models.registry import public_location
-from lightning_web.jobs.scheduler import presence, recovery
+from lightning_web.jobs.scheduler import lifecycle, presence, recovery
+from lightning_web.jobs.scheduler.foreground import LOCK_PATIENCE_S, command_key
 from lightning_web.jobs.scheduler.worker import Worker
+from lightning_web.jobs.services import steering
 
 ALL = "all"
 NOTHING_FOUND = "There is no unfinished import of this source into this target."

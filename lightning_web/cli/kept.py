@@ -7,9 +7,9 @@ from django.db.models import QuerySet
 
 from importer.config import Settings
 from lightning_web.jobs.errors import StateError
-from lightning_web.jobs.foreground import command_key
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.models.job import SUCCESSFUL
+from lightning_web.jobs.scheduler.foreground import command_key
 
 _RELEASED = "released"  # Not empty, as the job is still a command's.
 

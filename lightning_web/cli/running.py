@@ -13,11 +13,10 @@ from lightning_web.cli.controls import Controls
 from lightning_web.cli.display import Reporter, show_receipts
 from lightning_web.cli.kept import refuse_repetition
 from lightning_web.cli.terminal import explain, say, warn
-from lightning_web.jobs import lifecycle
-from lightning_web.jobs.foreground import Foreground
 from lightning_web.jobs.models import ImportJob, JobState
+from lightning_web.jobs.scheduler import lifecycle
 from lightning_web.jobs.scheduler.core import Core, load_core
-from lightning_web.jobs.timeline import table_statuses
+from lightning_web.jobs.scheduler.foreground import Foreground
 
 
 @cache
@@ -101,6 +100,6 @@ class Run:
 
 
 def warn_of_half_ingested(job: ImportJob) -> None:
-    for status in table_statuses(job, job.tables.filter(settled_at=None)):
-        if status.is_half_ingested:
-            warn(f"{status.table.name} is half ingested. Do not use it until the import has finished.")
+    for table in job.tables.filter(settled_at=None):
+        if table.is_half_ingested:
+            warn(f"{table.name} is half ingested. Do not use it until the import has finished.")

@@ -17,8 +17,8 @@ from django.core.management.base import CommandError
 from lightning_web.cli.sockets import listen, url_of
 from lightning_web.cli.terminal import say
 from lightning_web.jobs.scheduler import recovery
+from lightning_web.jobs.scheduler.tasks import call_worker
 from lightning_web.jobs.scheduler.worker import worker_name
-from lightning_web.jobs.tasks import call_worker
 from lightning_web.logs import fields
 
 POLL_S = 0.2

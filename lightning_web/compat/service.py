@@ -10,12 +10,13 @@ from importer.config import Settings
 from importer.errors import SettingsError
 from lightning_web.compat.progress import ENDED, RUNNING, Standing
 from lightning_web.compat.routes import NoSuchTaskError, NotOfferedError
-from lightning_web.jobs import access, roles, services
 from lightning_web.jobs.documents import Document, overlay
-from lightning_web.jobs.drafts import read_settings
 from lightning_web.jobs.errors import NotAllowedError, StateError
 from lightning_web.jobs.models import Connection, ImportJob, JobState, Storage
 from lightning_web.jobs.models.job import ACTIVE
+from lightning_web.jobs.permissions import access, roles
+from lightning_web.jobs.services import steering, submissions
+from lightning_web.jobs.services.drafts import Draft, read_settings
 from lightning_web.logs import current_level
 
 _UNFINISHED = (*ACTIVE, JobState.PAUSED)
@@ -43,15 +44,14 @@ class ServiceDesk:
             raise SettingsError("It must be a table.", at="tidb")
         connection, (storage, path) = self._pick_connection(tidb), self._pick_storage(source)
         document = overlay(document, {"tidb": dict.fromkeys(_SUPPLIED_KEYS)})
-        return services.submit_job(
-            self._user, connection=connection, storage=storage, path=path, settings=document
-        ).pk
+        draft = Draft(connection=connection, storage=storage, path=path, settings=document)
+        return submissions.submit_draft(self._user, draft).pk
 
     def settings_of(self, task_id: int) -> Settings:
         return self._find(task_id).settings
 
     def delete(self, task_id: int) -> None:
-        services.cancel_job(self._find(task_id), by=self._user)
+        steering.cancel_job(self._find(task_id), by=self._user)
 
     def move(self, task_id: int, *, to_front: bool) -> None:
         raise NotOfferedError("Jobs run side by side here, so there is no queue to reorder.")
@@ -72,7 +72,7 @@ class ServiceDesk:
 
     def set_paused(self, paused: bool) -> None:
         roles.require(self._user, roles.Role.OPERATOR)
-        act, states = (services.pause_job, ACTIVE) if paused else (services.resume_job, (JobState.PAUSED,))
+        act, states = (steering.pause_job, ACTIVE) if paused else (steering.resume_job, (JobState.PAUSED,))
         for job in self._own.filter(state__in=states):
             with suppress(StateError):  # It has moved on by itself.
                 act(job, by=self._user)

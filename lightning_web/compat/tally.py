@@ -47,7 +47,7 @@ class TableTally:
 
     @property
     def name(self) -> str:
-        return TableName(self.table.database, self.table.table).sql
+        return self.table.target.sql
 
     @property
     def is_done(self) -> bool:

@@ -32,10 +32,6 @@ class Failure:
         return cls(CRASH, "", problem, "The log has the details; please report them. The job can be resumed.")
 
     @property
-    def is_crash(self) -> bool:
-        return self.kind == CRASH
-
-    @property
     def headline(self) -> str:
         return f"{self.place}: {self.problem}" if self.place else self.problem
 

@@ -4,10 +4,10 @@ import pytest
 from django.contrib.auth.models import User
 from rest_framework.test import APIClient
 
-from lightning_web.jobs import services
 from lightning_web.jobs.models import Connection, Storage, Token
 from lightning_web.jobs.scheduler.core import load_core
 from lightning_web.jobs.scheduler.worker import Worker
+from lightning_web.jobs.services import registry
 
 PASSWORD = "s3cret-of-the-target"
 
@@ -40,10 +40,10 @@ def root(tmp_path):
 def operator(db, root):
     """A user who was granted the connection "prod" and the storage "dumps"."""
     client = client_for("operator")
-    services.save_connection(Connection(name="prod", host="127.0.0.1"), password=PASSWORD).users.add(
+    registry.save_connection(Connection(name="prod", host="127.0.0.1"), password=PASSWORD).users.add(
         client.user
     )
-    services.save_storage(Storage(name="dumps"), uri=str(root)).users.add(client.user)
+    registry.save_storage(Storage(name="dumps"), uri=str(root)).users.add(client.user)
     return client
 
 
@@ -64,7 +64,7 @@ def loader(transactional_db, sql_target, database):
     """An operator whose connection "prod" is a real server."""
     client = client_for("loader")
     connection = Connection(name="prod", host=sql_target.host, port=sql_target.port, user=sql_target.user)
-    services.save_connection(connection, password=sql_target.password).users.add(client.user)
+    registry.save_connection(connection, password=sql_target.password).users.add(client.user)
     return client
 
 

@@ -9,8 +9,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from django.utils import timezone
 
-from lightning_web.jobs import chores, lifecycle, submissions, webhooks
 from lightning_web.jobs.models import Connection, Delivery, ImportConfig, ImportJob
+from lightning_web.jobs.reports import webhooks
+from lightning_web.jobs.scheduler import lifecycle
+from lightning_web.jobs.services import chores, submissions
 from tests.api.conftest import refusal, submit
 
 NIGHTLY = {"name": "nightly", "connection": "prod", "storage": "dumps", "path": "{kind}/{date}"}

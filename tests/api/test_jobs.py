@@ -2,7 +2,6 @@ import pytest
 from drf_spectacular.validation import validate_schema
 
 from importer.errors import BadValueError
-from lightning_web.jobs import services
 from lightning_web.jobs.models import Connection, ImportJob, Storage
 from tests.api.conftest import refusal, submit
 from tests.jobs.fakes import World, raising
@@ -18,7 +17,7 @@ def test_a_submitted_job_calls_a_worker_and_ends_as_a_receipt(
 ):
     world = World()
     world.plan_tables(tables=2, chunks=3)
-    monkeypatch.setattr(services, "call_worker", world.calls.append)
+    monkeypatch.setattr("lightning_web.jobs.scheduler.tasks.call_worker", world.calls.append)
     with django_capture_on_commit_callbacks(execute=True):
         response = submit(operator, name="Nightly")
     assert (response.status_code, response.json()["state"], world.calls) == (

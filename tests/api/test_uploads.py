@@ -4,9 +4,9 @@ import pytest
 from django.utils import timezone
 
 from importer.errors import SourceError
-from lightning_web.jobs import uploads
 from lightning_web.jobs.documents import nest
 from lightning_web.jobs.models import ImportJob, Upload
+from lightning_web.jobs.services import uploads
 from tests.api.conftest import client_for, finish, load, put_file, refusal, submit, upload
 from tests.preview.test_file import REPORT
 

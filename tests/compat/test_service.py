@@ -3,9 +3,10 @@
 import pytest
 from rest_framework.test import APIClient
 
-from lightning_web.jobs import lifecycle, roles
 from lightning_web.jobs.failure import Failure
 from lightning_web.jobs.models import Connection, ImportJob, Token
+from lightning_web.jobs.permissions import roles
+from lightning_web.jobs.scheduler import lifecycle
 from tests.api.conftest import PASSWORD, admin, operator, root, stranger  # noqa: F401
 
 # ruff: noqa: F811

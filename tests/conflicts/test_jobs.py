@@ -5,10 +5,11 @@ import pytest
 from importer.config import build_settings
 from importer.steps import small_table
 from importer.steps.step import STEP_KINDS
-from lightning_web.jobs import losses
-from lightning_web.jobs.foreground import Foreground
 from lightning_web.jobs.models import ConflictRecord, RejectedRow
+from lightning_web.jobs.reports import exports
 from lightning_web.jobs.scheduler.core import load_core
+from lightning_web.jobs.scheduler.foreground import Foreground
+from lightning_web.jobs.services import steering
 from tests.imports.conftest import Bench
 from tests.imports.support import document_for
 from tests.imports.test_conflicts import TWO_KEYS, csv, fill, under
@@ -51,7 +52,7 @@ def test_a_stopped_job_takes_higher_limits(bench):
     bench.write(TWO_KEYS, csv([(1, None, 1), (1, None, 2)]))
     job = run(bench, under("ignore", threshold=0))
 
-    losses.raise_limits(job, threshold="unlimited", max_error=4)
+    steering.change_limits(job, by=None, threshold="unlimited", max_error=4)
 
     stored = type(job).objects.get().settings
     assert (stored.conflict.limit, stored.lightning.max_error) == (2**63 - 1, 4)
@@ -70,7 +71,7 @@ def test_rejects_come_back_as_a_file_for_a_follow_up_job(bench, tmp_path):
         (3, "note", "x"),
         (2, "note", "x"),
     ]
-    [file] = losses.reject_files(job.tables.get())
+    [file] = exports.reject_files(job.tables.get())
     bench.folder = tmp_path / "repaired"
     bench.folder.mkdir()
     (bench.folder / file.name).write_bytes(b"".join(file.content()).replace(b"x", b"0"))

@@ -3,8 +3,9 @@ import socket
 import pytest
 from django.contrib.auth.models import User
 
-from lightning_web.jobs import accounts, services
 from lightning_web.jobs.models import Connection, Storage
+from lightning_web.jobs.services import accounts, registry, submissions
+from lightning_web.jobs.services.drafts import Draft
 from tests.frontend.support import TARGET_PASSWORD, signed_in
 
 
@@ -29,14 +30,14 @@ def closed_port():
 @pytest.fixture
 def connection(db, closed_port):
     staging = Connection(name="staging", host="127.0.0.1", port=closed_port, status_port=closed_port)
-    return services.save_connection(staging, password=TARGET_PASSWORD)
+    return registry.save_connection(staging, password=TARGET_PASSWORD)
 
 
 @pytest.fixture
 def live_connection(operator, connection, mariadb):
     """The operator's connection, now leading to a real server."""
     connection.port = mariadb.port
-    return services.save_connection(connection, password=mariadb.password)
+    return registry.save_connection(connection, password=mariadb.password)
 
 
 @pytest.fixture
@@ -49,7 +50,7 @@ def viewer(connection, storage):
 @pytest.fixture
 def storage(db, tmp_path):
     (tmp_path / "shop").mkdir()
-    return services.save_storage(Storage(name="dumps"), uri=str(tmp_path))
+    return registry.save_storage(Storage(name="dumps"), uri=str(tmp_path))
 
 
 @pytest.fixture
@@ -62,6 +63,6 @@ def operator(connection, storage):
 
 @pytest.fixture
 def job(operator, connection, storage):
-    return services.submit_job(
-        operator.user, connection=connection, storage=storage, path="shop", name="Shop"
+    return submissions.submit_draft(
+        operator.user, Draft(connection=connection, storage=storage, path="shop", name="Shop")
     )

@@ -9,9 +9,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from frontend.urls import urlpatterns
-from lightning_web.jobs import lifecycle, services, uploads, webhooks
 from lightning_web.jobs.failure import Failure
 from lightning_web.jobs.models import AuditEntry, Connection, ImportConfig, ImportJob, Storage, Token, Webhook
+from lightning_web.jobs.scheduler import lifecycle
+from lightning_web.jobs.services import registry, uploads
 from tests.frontend.support import HTMX, TARGET_PASSWORD, add_losses, add_tables, update
 
 OPEN_TO_EVERY_USER = {
@@ -34,10 +35,10 @@ def urls(job, operator):
     """Every page by name, each about something that belongs to the operator."""
     Token.issue(operator.user)
     table = add_losses(job, 1, MARKUP)
-    webhooks.save_webhook(webhook := Webhook(name="pipeline"), url=f"http://{job.target}/", by=None)
+    registry.save_webhook(webhook := Webhook(name="pipeline"), url=f"http://{job.target}/", by=None)
     config = ImportConfig(name="nightly", connection=job.connection, storage=job.storage)
     things = {
-        "config": services.save_config(operator.user, config, settings=""),
+        "config": registry.save_config(operator.user, config, settings=""),
         "connection": job.connection,
         "storage": job.storage,
         "webhook": webhook,

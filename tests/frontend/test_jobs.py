@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from importer.config import parse_toml
 from importer.steps.step import Phase
-from lightning_web.jobs import lifecycle
 from lightning_web.jobs.failure import Failure
 from lightning_web.jobs.models import ImportJob
+from lightning_web.jobs.scheduler import lifecycle
 from tests.frontend.support import HTMX, add_tables, text_of, update
 
 

@@ -7,8 +7,9 @@ from django.utils import timezone
 
 from importer.sources.dump_position import read_dump_position
 from importer.sources.storage import open_storage
-from lightning_web.jobs import lifecycle, throughput
 from lightning_web.jobs.failure import Failure
+from lightning_web.jobs.reports import throughput
+from lightning_web.jobs.scheduler import lifecycle
 from tests.frontend.support import add_tables, text_of, update
 
 MIB = 2**20
@@ -60,7 +61,7 @@ def test_a_half_ingested_table_can_be_emptied(operator, job):
     assert "1 table is half ingested" in text_of(operator.get(f"/jobs/{job.pk}/"))
     operator.post(f"/jobs/{job.pk}/tables/0/empty/", {"redo": ""})
     job.refresh_from_db()
-    assert (job.state, job.tables.get().is_unusable) == ("queued", False)
+    assert (job.state, job.tables.get().is_half_ingested) == ("queued", False)
 
 
 def test_a_dumps_position_is_read_from_its_metadata(tmp_path):

@@ -8,8 +8,8 @@ from importer.record import Record
 from importer.steps.resume import Resumption
 from importer.steps.step import Phase, Progress, Receipt, Step
 from importer.target.table import TableName
-from lightning_web.jobs import lifecycle
 from lightning_web.jobs.models import ImportJob
+from lightning_web.jobs.scheduler import lifecycle
 from lightning_web.jobs.scheduler.core import Core
 from lightning_web.jobs.scheduler.worker import Worker
 

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from lightning_web.jobs.errors import StateError
-from lightning_web.jobs.foreground import Foreground
+from lightning_web.jobs.scheduler.foreground import Foreground
 from tests.jobs.fakes import Task, World, once, raising, settings
 from tests.jobs.test_stopping import BAD_VALUE
 

@@ -3,9 +3,8 @@
 import pytest
 
 from importer.errors import TargetError
-from lightning_web.jobs import lifecycle
 from lightning_web.jobs.models import ImportJob
-from lightning_web.jobs.scheduler import presence
+from lightning_web.jobs.scheduler import lifecycle, presence
 from lightning_web.jobs.scheduler.timer import Timer
 from tests.jobs.fakes import Task, once, raising
 from tests.jobs.test_stopping import BAD_VALUE, LONG_AGO, Killed, die_in

@@ -74,7 +74,7 @@ def test_not_yet_from_a_step_whose_turn_has_come_is_a_crash_and_not_a_loop(world
 
     world.plan(Eager(name="chunk"))
     world.actions["chunk"] = never
-    assert world.run().failure.is_crash
+    assert world.run().failure.kind == "Crash"
     assert world.ran == ["plan", "chunk"] + ["chunk"] * setbacks.MAX_IDLE_WAITS
 
 

@@ -8,11 +8,10 @@ from django.utils import timezone
 from importer.errors import BadValueError, Place, SourceError
 from importer.steps.step import Interrupted, Progress
 from importer.target.table import TableName
-from lightning_web.jobs import lifecycle
 from lightning_web.jobs.models import ImportJob
-from lightning_web.jobs.scheduler import recovery
+from lightning_web.jobs.reports.timeline import table_statuses
+from lightning_web.jobs.scheduler import lifecycle, recovery
 from lightning_web.jobs.scheduler.timer import Timer
-from lightning_web.jobs.timeline import table_statuses
 from tests.jobs.fakes import Task, once, raising
 
 BAD_VALUE = BadValueError("'x\0' is not an INT.", at=Place("t.csv", 3), fix="Mend it.")
@@ -59,7 +58,7 @@ def test_a_failure_stops_the_steps_that_run_beside_it(world):
 def test_a_crash_is_told_apart_and_its_text_stays_out_of_the_report(world):
     world.actions["plan"] = raising(KeyError("hunter2"))
     job = world.run()
-    assert job.failure.is_crash
+    assert job.failure.kind == "Crash"
     assert "hunter2" not in job.summary + "".join(event.message for event in job.events.all())
 
 
@@ -170,7 +169,7 @@ def test_a_step_that_kills_every_worker_fails_its_job(world):
     for _ in range(recovery.MAX_LOST_LEASES):
         die_in(world, job)
         recovery.requeue_steps_of(world.worker.name, world.calls.append)
-    assert world.drain(job).failure.is_crash
+    assert world.drain(job).failure.kind == "Crash"
 
 
 @pytest.mark.parametrize("outcome", [lambda *_: None, raising(BAD_VALUE)], ids=["result", "error"])

@@ -6,9 +6,9 @@ from django import db
 
 from dev.fleet import wait_until
 from importer.config import build_settings
-from lightning_web.jobs import lifecycle
-from lightning_web.jobs.foreground import Foreground
+from lightning_web.jobs.scheduler import lifecycle
 from lightning_web.jobs.scheduler.core import load_core
+from lightning_web.jobs.scheduler.foreground import Foreground
 from lightning_web.jobs.scheduler.worker import Worker
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from importer.errors import SettingsError, TargetError
-from lightning_web.jobs import services
+from lightning_web.jobs.services import steering
 from tests.recovery.support import fresh, report, spoil, steps_of
 
 logical = pytest.mark.parametrize("mode", ["logical"])
@@ -46,7 +46,7 @@ def test_a_mended_file_whose_table_holds_rows_is_named_and_can_be_redone(site, w
     assert (failure.kind, failure.place) == ("SourceError", table.name)
     assert "numbered.csv" in failure.problem
     assert "Redo this table" in failure.fix
-    assert site.run(services.redo_table(job, table, by=admin)).state == "succeeded"
+    assert site.run(steering.redo_table(job, table, by=admin)).state == "succeeded"
     assert f"ada has emptied {table.name}, removing {table.rows_imported} rows." in report(job)
     assert steps_of(job, "keyless") == finished
     workload.check()
@@ -141,7 +141,7 @@ def test_a_table_that_had_rows_before_the_job_is_never_emptied(site, workload, a
     mend()
     assert "older than the job" in site.resume(job).failure.fix
     with pytest.raises(TargetError, match="had rows before the job began"):
-        services.redo_table(job, job.tables.get(table="numbered"), by=admin)
+        steering.redo_table(job, job.tables.get(table="numbered"), by=admin)
     assert server.query(f"SELECT n FROM {name} WHERE n < 0") == [(-1,)]
     assert fresh(job).state == "failed"
 

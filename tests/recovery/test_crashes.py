@@ -10,8 +10,8 @@ from django.db import transaction
 from dev.fleet import wait_until
 from dev.mariadb import throwaway_mariadb
 from dev.soak import Soak
-from lightning_web.jobs import services
 from lightning_web.jobs.models import ImportJob, Worker
+from lightning_web.jobs.services import steering
 from tests.recovery.support import (
     blocking_inserts,
     ended,
@@ -135,7 +135,7 @@ def test_stopping_the_last_worker_ends_import_mode_and_the_next_goes_on(fleet, s
     worker.terminate()
     worker.join()
     assert (fresh(job).state, simulator.leftovers(), Worker.objects.count()) == ("queued", {}, 0)
-    services.change_limits(job, by=None, store_write_bwlimit=0)
+    steering.change_limits(job, by=None, store_write_bwlimit=0)
     fleet.start_worker()
     assert ended(job).state == "succeeded", job.summary
     workload.check()

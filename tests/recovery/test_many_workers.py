@@ -11,7 +11,7 @@ from django import db
 from dev.fleet import LEASE_S, open_fleet, wait_until
 from dev.servers import throwaway_postgres, throwaway_redis
 from lightning_web.jobs.models import Worker
-from lightning_web.jobs.tasks import TASK
+from lightning_web.jobs.scheduler.tasks import TASK
 from tests.recovery.support import ended, fresh, hold_up, report
 
 

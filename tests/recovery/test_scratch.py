@@ -8,8 +8,7 @@ import shutil
 import pytest
 
 from importer import scratch
-from lightning_web.jobs import lifecycle
-from lightning_web.jobs.scheduler import recovery
+from lightning_web.jobs.scheduler import lifecycle, recovery
 from tests.recovery.support import fresh, once_before, report, steps_of
 
 physical = pytest.mark.parametrize("mode", ["physical"])
@@ -47,7 +46,7 @@ def test_runs_that_are_lost_during_the_ingest_are_encoded_again(site, workload, 
     job = workload.submit()
 
     def pause_in_indexed_table():
-        if job.tables.get(table="numbered").is_unusable:
+        if job.tables.get(table="numbered").is_half_ingested:
             lifecycle.pause(job.pk, "Paused.")
 
     workload.server.faults.before("ingest", pause_in_indexed_table)

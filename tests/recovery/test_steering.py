@@ -7,9 +7,10 @@ import pytest
 from django.utils import timezone
 
 from importer.errors import SettingsError
-from lightning_web.jobs import lifecycle, services
 from lightning_web.jobs.models import ImportJob
+from lightning_web.jobs.scheduler import lifecycle
 from lightning_web.jobs.scheduler.timer import Timer
+from lightning_web.jobs.services import steering
 from tests.recovery.support import blocking_inserts, fresh, once_before, report, spoil
 
 logical = pytest.mark.parametrize("mode", ["logical"])
@@ -28,7 +29,7 @@ def test_a_pause_frees_a_step_that_waits_in_a_statement(site, workload, admin):
     with blocking_inserts(workload) as is_waiting:
         with site.running(job) as beat_until:
             beat_until(is_waiting)
-            services.pause_job(job, by=admin)
+            steering.pause_job(job, by=admin)
         assert (fresh(job).state, job.has_running_steps()) == ("paused", False)
     assert site.resume(job).state == "succeeded"
     workload.check()
@@ -40,7 +41,7 @@ def test_a_raised_rate_limit_reaches_the_step_that_is_running(site, workload, ad
     job = workload.submit()
     with site.running(job) as beat_until:
         beat_until(job.tables.filter(has_begun_ingest=True).exists)
-        services.change_limits(job, by=admin, store_write_bwlimit="1GiB", region_concurrency=3)
+        steering.change_limits(job, by=admin, store_write_bwlimit="1GiB", region_concurrency=3)
     assert (fresh(job).state, job.max_running_steps) == ("succeeded", 3)
     assert "ada has set tikv-importer.store-write-bwlimit = 1GiB" in report(job)
 
@@ -50,21 +51,21 @@ def test_a_job_stopped_by_a_limit_goes_on_once_it_is_raised(site, workload, admi
     spoil(workload.path("keyless.csv"), 590)
     job = site.run(workload.submit())
     with pytest.raises(SettingsError, match="store-write-bwlimit"):
-        services.change_limits(job, by=admin, store_write_bwlimit="fast")
-    services.change_limits(job, by=admin, max_error=1)
+        steering.change_limits(job, by=admin, store_write_bwlimit="fast")
+    steering.change_limits(job, by=admin, max_error=1)
     assert (site.resume(job).state, job.rows_imported) == ("succeeded_with_rejects", 1809)
 
 
 @physical
-def test_a_half_ingested_table_is_unusable_until_it_is_emptied(site, workload, admin):
+def test_a_half_ingested_table_is_half_ingested_until_it_is_emptied(site, workload, admin):
     job, simulator = workload.submit(), workload.server
     once_before(simulator, "ingest", lambda: lifecycle.cancel(job.pk, "Cancelled."))
     site.run(job)
-    [table] = [table for table in job.tables.all() if table.is_unusable]
+    [table] = [table for table in job.tables.all() if table.is_half_ingested]
     assert simulator.pairs(*table.target)
     assert simulator.leftovers() == {}
-    services.empty_table(job, table, by=admin)
-    assert not fresh(table).is_unusable
+    steering.empty_table(job, table, by=admin)
+    assert not fresh(table).is_half_ingested
     assert simulator.pairs(*table.target) == []
 
 

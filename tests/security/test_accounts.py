@@ -7,8 +7,8 @@ from django.utils import timezone
 from rest_framework.test import APIClient
 from rest_framework.throttling import UserRateThrottle
 
-from lightning_web.jobs import sign_ins
 from lightning_web.jobs.models import AuditEntry, Token
+from lightning_web.jobs.permissions import sign_ins
 from tests.api.conftest import refusal, submit
 
 PASSWORD = "correct horse battery"

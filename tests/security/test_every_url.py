@@ -16,7 +16,10 @@ from django.utils import timezone
 from django.utils.regex_helper import normalize
 
 from importer.config import build_settings
-from lightning_web.jobs import lifecycle, models, roles, services, uploads, webhooks
+from lightning_web.jobs import models
+from lightning_web.jobs.permissions import roles
+from lightning_web.jobs.scheduler import lifecycle
+from lightning_web.jobs.services import registry, uploads
 
 SECRET = "hush-hush"
 GRANTED, ADMINISTRATIVE = "forthegranted", "foradministrators"
@@ -55,9 +58,9 @@ def people(db, tmp_path, mariadb, database):
 
     target = models.Connection(pk=1, name=GRANTED, host=mariadb.host, port=mariadb.port, user=database)
     storage, webhook = models.Storage(pk=1, name=GRANTED), models.Webhook(pk=1, name=GRANTED)
-    services.save_connection(target, password=SECRET, by=None)
-    services.save_storage(storage, uri=f"file://{tmp_path}?key={SECRET}", by=None)
-    webhooks.save_webhook(webhook, url=f"http://{mariadb.host}:{mariadb.port}/{SECRET}", by=None)
+    registry.save_connection(target, password=SECRET, by=None)
+    registry.save_storage(storage, uri=f"file://{tmp_path}?key={SECRET}", by=None)
+    registry.save_webhook(webhook, url=f"http://{mariadb.host}:{mariadb.port}/{SECRET}", by=None)
     for subject in target, storage, webhook:
         subject.users.add(owner, users["viewer"])
     models.ImportConfig.objects.create(pk=1, name=GRANTED, owner=owner, connection=target)

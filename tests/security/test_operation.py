@@ -11,7 +11,7 @@ from importer.sources.storage import open_storage
 from lightning_web.jobs.models import Worker
 from tests.cli.conftest import WEB, commands  # noqa: F401
 
-STORE = "from lightning_web.jobs import services as s; s.save_storage(s.Storage(name='a'), uri='/hush')"
+STORE = "import lightning_web.jobs.services.registry as s; s.save_storage(s.Storage(name='a'), uri='/hush')"
 READ = "print(Storage.objects.get().uri)"
 
 

@@ -123,6 +123,11 @@ class ImportJob(models.Model):
         self.check_only = frozen.lightning.check_only
         self.max_running_steps = min(frozen.lightning.region_concurrency or 0, MAX_CONCURRENCY) or None
 
+    def refreeze(self, frozen: Settings) -> None:
+        """The same for a stored job, whose other fields a worker may be changing."""
+        self.freeze(frozen)
+        self.save(update_fields=["encrypted_settings", "masked_settings", "max_running_steps"])
+
     def document(self) -> Document:
         """The frozen settings with their secrets. Show people `masked_settings` instead."""
         document: Document = json.loads(decrypt(self.encrypted_settings))

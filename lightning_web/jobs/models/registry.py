@@ -15,7 +15,7 @@ _PORT_RANGE = [MinValueValidator(1), MaxValueValidator(65535)]
 
 
 class Connection(models.Model):
-    """A target. Change one through `services.save_connection`, which guards its password."""
+    """A target. Change one through `registry.save_connection`, which guards its password."""
 
     class Tls(models.TextChoices):
         AUTOMATIC = "", "On if certificates are given"

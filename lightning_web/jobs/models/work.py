@@ -57,7 +57,7 @@ class TableImport(models.Model):
         return TableName(self.database, self.table)
 
     @property
-    def is_unusable(self) -> bool:
+    def is_half_ingested(self) -> bool:
         """It is half ingested, so its rows and indexes may disagree until it is finished or emptied."""
         return self.has_begun_ingest and self.settled_at is None
 

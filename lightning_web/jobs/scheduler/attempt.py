@@ -18,11 +18,10 @@ from importer.steps.step import Interrupted, Phase, Progress, Receipt, Result
 from importer.target.findings import Finding
 from importer.target.table import TableName
 from importer.target.waits import hang_up
-from lightning_web.jobs import lifecycle, losses
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ImportJob, JobState, StepState, TableImport
 from lightning_web.jobs.models.work import WHOLE
-from lightning_web.jobs.scheduler import sql
+from lightning_web.jobs.scheduler import lifecycle, losses, sql
 from lightning_web.jobs.scheduler.core import AnyStep
 from lightning_web.jobs.scheduler.ledger import LEASE, Lease, Ledger, open_ledger
 from lightning_web.jobs.scheduler.results import Question

@@ -11,9 +11,9 @@ from django.utils import timezone
 from importer.errors import ImporterError
 from importer.scratch import remove_scratch_path
 from importer.steps.step import Phase
-from lightning_web.jobs import lifecycle
 from lightning_web.jobs.models import ImportJob, JobState, TableImport, Worker
 from lightning_web.jobs.models.job import ACTIVE, FINAL, RESUMABLE
+from lightning_web.jobs.scheduler import lifecycle
 from lightning_web.jobs.scheduler.core import Core
 from lightning_web.jobs.scheduler.import_mode import ImportMode
 from lightning_web.jobs.scheduler.locks import Locks

@@ -12,9 +12,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from importer.errors import ImporterError
-from lightning_web.jobs import lifecycle
 from lightning_web.jobs.failure import Failure
 from lightning_web.jobs.models import ImportJob, JobState
+from lightning_web.jobs.scheduler import lifecycle
 from lightning_web.jobs.scheduler.core import Core
 from lightning_web.logs import fields
 

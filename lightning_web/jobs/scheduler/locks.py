@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from importer.steps.step import Interrupted
 from importer.target.locks import TableLockedError
-from lightning_web.jobs import lifecycle
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ImportJob, JobState
+from lightning_web.jobs.scheduler import lifecycle
 from lightning_web.jobs.scheduler.core import Core
 from lightning_web.jobs.scheduler.ledger import LEASE
 

@@ -5,10 +5,10 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from importer.errors import ScratchLostError
-from lightning_web.jobs import lifecycle, wording
+from lightning_web.jobs import wording
 from lightning_web.jobs.failure import CRASH, Failure
 from lightning_web.jobs.models import Checkpoint, ImportJob, StepState, TableImport
-from lightning_web.jobs.scheduler import presence, roster
+from lightning_web.jobs.scheduler import lifecycle, presence, roster
 from lightning_web.jobs.scheduler.ledger import LEASE, Call, open_ledger
 
 MAX_LOST_LEASES = 10

@@ -9,11 +9,10 @@ from pathlib import Path
 from importer.errors import ImporterError, ScratchError, ScratchLostError
 from importer.target.connection import SqlError
 from importer.target.retry import is_transient
-from lightning_web.jobs import lifecycle
 from lightning_web.jobs.failure import CRASH, Failure
 from lightning_web.jobs.models import ImportJob, JobState
 from lightning_web.jobs.models.work import WHOLE
-from lightning_web.jobs.scheduler import recovery
+from lightning_web.jobs.scheduler import lifecycle, recovery
 from lightning_web.jobs.scheduler.attempt import Attempt
 from lightning_web.jobs.scheduler.ledger import Lease, Ledger, open_ledger
 from lightning_web.logs import fields

@@ -11,11 +11,10 @@ from django.db.models import Count, F, Q, Sum
 from django.utils import timezone
 
 from importer.steps.step import Phase
-from lightning_web.jobs import lifecycle
 from lightning_web.jobs.models import ImportJob, JobState, StepState, TableImport
 from lightning_web.jobs.models.job import new_key
 from lightning_web.jobs.models.work import WHOLE
-from lightning_web.jobs.scheduler import disks
+from lightning_web.jobs.scheduler import disks, lifecycle
 from lightning_web.jobs.scheduler.attempt import Attempt
 from lightning_web.jobs.scheduler.ledger import BATCH_ROWS, Lease, Ledger, open_ledger
 

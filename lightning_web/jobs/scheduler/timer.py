@@ -14,9 +14,9 @@ from django.utils import timezone
 
 from importer.errors import ImporterError
 from importer.steps.step import Interrupted
-from lightning_web.jobs import throughput
 from lightning_web.jobs.models import Checkpoint, ImportJob, JobState, StepState
 from lightning_web.jobs.models.job import ACTIVE, FINAL
+from lightning_web.jobs.reports import throughput
 from lightning_web.jobs.scheduler import cleanup, locks, recovery, roster
 from lightning_web.jobs.scheduler.ledger import Call, open_ledger
 from lightning_web.jobs.scheduler.worker import Worker

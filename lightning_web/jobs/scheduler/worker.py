@@ -16,10 +16,9 @@ from importer.record import Record
 from importer.scratch import remove_scratch_path
 from importer.steps.events import run_step
 from importer.steps.step import Interrupted, NotYet
-from lightning_web.jobs import lifecycle
 from lightning_web.jobs.models import ImportJob, JobState
 from lightning_web.jobs.models.job import ACTIVE
-from lightning_web.jobs.scheduler import disks, setbacks, starting
+from lightning_web.jobs.scheduler import disks, lifecycle, setbacks, starting
 from lightning_web.jobs.scheduler.attempt import Attempt
 from lightning_web.jobs.scheduler.cleanup import Tidier
 from lightning_web.jobs.scheduler.core import Core

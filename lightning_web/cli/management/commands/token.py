@@ -4,8 +4,8 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from lightning_web.jobs import accounts
 from lightning_web.jobs.models import Token
+from lightning_web.jobs.services import accounts
 
 
 class Command(BaseCommand):

@@ -4,10 +4,10 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from importer.steps.events import listening
-from lightning_web.jobs.chores import start_chores
 from lightning_web.jobs.scheduler.core import load_core
+from lightning_web.jobs.scheduler.tasks import run_worker
 from lightning_web.jobs.scheduler.worker import default_thread_count
-from lightning_web.jobs.tasks import run_worker
+from lightning_web.jobs.services.chores import start_chores
 
 logger = logging.getLogger(__name__)
 

@@ -11,16 +11,16 @@ from functools import partial
 from celery import signals
 from celery.exceptions import SecurityWarning
 from django import db
+from django.db import transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from kombu.exceptions import KombuError
 
 from importer.steps.catalog import warm_up
 from lightning_web.celery import app
-from lightning_web.jobs import lifecycle
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.models.job import ACTIVE
-from lightning_web.jobs.scheduler import roster
+from lightning_web.jobs.scheduler import lifecycle, roster
 from lightning_web.jobs.scheduler.core import Core
 from lightning_web.jobs.scheduler.disks import disk_id
 from lightning_web.jobs.scheduler.ledger import LEASE
@@ -40,6 +40,10 @@ def call_worker(job_id: int) -> None:
         app.send_task(TASK, [job_id], retry=False, ignore_result=True)
     except (KombuError, OSError):
         logger.warning("the broker is unreachable; the timer will call again", extra=fields(job=job_id))
+
+
+def call_worker_on_commit(job_id: int) -> None:
+    transaction.on_commit(partial(call_worker, job_id))
 
 
 def run_worker(core: Core, threads: int) -> int:

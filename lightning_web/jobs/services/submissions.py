@@ -1,4 +1,4 @@
-"""What scripts need around a job: to submit it only once, and to wait for its end."""
+"""Submitting a job; and for scripts, submitting it only once and waiting for its end."""
 
 import hashlib
 import threading
@@ -8,16 +8,44 @@ from collections.abc import Callable
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 
-from lightning_web.jobs import access
-from lightning_web.jobs.errors import NotAllowedError, StateError
+from importer.config import build_settings
+from importer.errors import SettingsError
+from lightning_web.jobs.documents import overlay
+from lightning_web.jobs.errors import BusyError, NotAllowedError, StateError
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.models.job import ACTIVE
+from lightning_web.jobs.permissions import access, audit, roles
+from lightning_web.jobs.permissions.roles import Role
+from lightning_web.jobs.scheduler import lifecycle
+from lightning_web.jobs.scheduler.tasks import call_worker_on_commit
+from lightning_web.jobs.services.drafts import Draft
 
+MAX_ACTIVE_JOBS = 500  # Of one user.
 MAX_WAIT_S = 60
 MAX_WAITERS = 16  # In one process: half of the web server's threads.
 POLLS_S = 0.02, 0.5  # The first pause, and the longest.
 
 _waiters = threading.BoundedSemaphore(MAX_WAITERS)
+
+
+def submit_draft(user: User, draft: Draft, *, check_only: bool = False) -> ImportJob:
+    """Queue a job. With `check_only` it reads and checks everything, and writes nothing."""
+    draft = draft.completed()
+    roles.require(user, Role.OPERATOR)
+    if draft.connection is None:
+        raise SettingsError("The job has no target.", at="connection", fix="Choose a connection.")
+    frozen = draft.resolve(user)
+    if ImportJob.objects.filter(created_by=user, state__in=ACTIVE).count() >= MAX_ACTIVE_JOBS:
+        raise BusyError(f"You have {MAX_ACTIVE_JOBS} jobs queued or running.", fix="Wait for some to end.")
+    if check_only:
+        frozen = build_settings(overlay(frozen.document(), {"lightning": {"check-only": True}}))
+    job = ImportJob(name=draft.name, created_by=user, connection=draft.connection, webhook=draft.webhook)
+    job.storage, job.upload, job.path = draft.storage, draft.upload, draft.path
+    with transaction.atomic():
+        lifecycle.create(job, frozen, draft.stated())
+        audit.record(user, "submit", job, f"to {draft.connection}")
+        call_worker_on_commit(job.pk)
+    return job
 
 
 def submit_once(

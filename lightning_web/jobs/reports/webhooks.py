@@ -7,38 +7,21 @@ import base64
 import hashlib
 import hmac
 import json
-import secrets
 from datetime import timedelta
-from urllib.parse import urlsplit
 
-from django.contrib.auth.models import User
-from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from importer.errors import ImporterError
-from lightning_web.jobs import access, audit, roles
-from lightning_web.jobs.encryption import decrypt, encrypt
-from lightning_web.jobs.models import Delivery, ImportConfig, ImportJob, Webhook
+from lightning_web.jobs.encryption import decrypt
+from lightning_web.jobs.models import Delivery, ImportConfig, ImportJob
 from lightning_web.jobs.models.job import ACTIVE
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions import access
 
 RETRY_DELAYS_S = (5, 30, 120, 600, 1800, 7200, 21600)
 TIMEOUT_S = 10
 DELIVERIES_PER_ROUND = 20
 SECRET_PREFIX = "whsec_"
 _ROW_COUNTS = ("rows_read", "rows_imported", "rows_rejected", "rows_lost")
-
-
-def save_webhook(webhook: Webhook, *, url: str | None, by: User | None) -> str | None:
-    """A URL of None keeps the stored one. A new URL gets a new secret, which is returned only here."""
-    roles.require(by, Role.ADMINISTRATOR)
-    secret = None
-    if url is not None or webhook.pk is None:
-        secret = SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
-        webhook.location = _location(url or "")
-        webhook.encrypted_url, webhook.encrypted_secret = encrypt(url or ""), encrypt(secret)
-    audit.save(by, webhook)
-    return secret
 
 
 def announce(job_id: int) -> None:
@@ -102,13 +85,3 @@ def _signed_headers(delivery: Delivery) -> dict[str, str]:
         "webhook-timestamp": sent_at,
         "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
     }
-
-
-def _location(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
-            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-    except ValueError:
-        pass
-    raise ValidationError({"url": "Give a URL that starts with https:// or http://."})

@@ -37,11 +37,6 @@ class TableStatus:
             return "done"
         return "stopped" if any(phase.state == "stopped" for phase in self.phases) else "waiting"
 
-    @property
-    def is_half_ingested(self) -> bool:
-        """Rows and indexes may disagree, so the table must not be used until the job has finished it."""
-        return self.table.is_unusable
-
 
 def table_statuses(job: ImportJob, tables: Iterable[TableImport]) -> list[TableStatus]:
     """The phases of a page of tables, in one query."""

@@ -9,10 +9,10 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from lightning_web.jobs import audit, roles
 from lightning_web.jobs.errors import NotAllowedError
 from lightning_web.jobs.models import Connection, Storage, Token, Webhook
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions import audit, roles
+from lightning_web.jobs.permissions.roles import Role
 
 TOKEN_DAYS = 90
 MAX_TOKEN_DAYS = 3650

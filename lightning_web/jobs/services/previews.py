@@ -14,11 +14,11 @@ from django.contrib.auth.models import User
 from importer.config import build_settings
 from importer.errors import SettingsError
 from importer.preview.browse import Folder, browse
-from lightning_web.jobs import access, roles
-from lightning_web.jobs.drafts import Draft
 from lightning_web.jobs.errors import BusyError
 from lightning_web.jobs.models import Connection, Storage
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions import access, roles
+from lightning_web.jobs.permissions.roles import Role
+from lightning_web.jobs.services.drafts import Draft
 
 if TYPE_CHECKING:
     from importer.preview.records import FilePreview, ModeAdvice, SourcePreview

@@ -1,4 +1,4 @@
-"""Changing the course of a job that has begun: its limits, and the tables that must start again."""
+"""Changing the course of a job: pausing, resuming and cancelling it, its limits, and emptying its tables."""
 
 import time
 
@@ -8,18 +8,61 @@ from django.db.models import F
 from django.utils import timezone
 
 from importer.config import build_settings
-from lightning_web.jobs import audit, lifecycle, roles, wording
-from lightning_web.jobs.documents import nest, overlay
+from lightning_web.jobs import wording
+from lightning_web.jobs.documents import Document, nest, overlay
 from lightning_web.jobs.errors import StateError
 from lightning_web.jobs.models import ImportJob, TableImport
 from lightning_web.jobs.models.job import ACTIVE, FINAL
-from lightning_web.jobs.roles import Role
-from lightning_web.jobs.scheduler import presence, recovery
+from lightning_web.jobs.permissions import audit, roles
+from lightning_web.jobs.permissions.roles import Role
+from lightning_web.jobs.scheduler import lifecycle, presence, recovery
 from lightning_web.jobs.scheduler.starting import recount
-from lightning_web.jobs.tasks import call_worker
+from lightning_web.jobs.scheduler.tasks import call_worker_on_commit
 
 STOP_PATIENCE_S = 10
 POLL_S = 0.05
+
+
+def authorize(job: ImportJob, by: User, action: str, detail: str = "") -> None:
+    """Check that a user may act on a job, and audit it. Call it in the action's own transaction."""
+    roles.require(by, Role.OPERATOR)
+    audit.record(by, action, job, detail)
+
+
+@transaction.atomic
+def pause_job(job: ImportJob, *, by: User) -> ImportJob:
+    authorize(job, by, "pause")
+    return _reloaded(job, "paused", lifecycle.pause(job.pk, f"Paused by {by}."))
+
+
+@transaction.atomic
+def cancel_job(job: ImportJob, *, by: User) -> ImportJob:
+    """End a job for good. Rows that it has imported stay."""
+    authorize(job, by, "cancel")
+    return _reloaded(job, "cancelled", lifecycle.cancel(job.pk, f"Cancelled by {by}."))
+
+
+@transaction.atomic
+def resume_job(job: ImportJob, *, by: User) -> ImportJob:
+    """Go on with a paused or failed job, with the credentials that its connection has now."""
+    authorize(job, by, "resume")
+    if job.command_key:
+        raise StateError(
+            "This job belongs to lightning-import.", fix="Run the same command again to resume it."
+        )
+    _reloaded(job, "resumed", lifecycle.resume(job.pk, f"Resumed by {by}."))
+    job.refreeze(build_settings(current_settings(job)))
+    call_worker_on_commit(job.pk)
+    return job
+
+
+def current_settings(job: ImportJob) -> Document:
+    """The job's settings, with its connection's present credentials if that still has the same address."""
+    document = job.document()
+    if not job.connection or job.connection.address != job.target:
+        return document
+    document["tidb"].pop("password", None)
+    return overlay(document, job.connection.document())
 
 
 @transaction.atomic
@@ -29,7 +72,7 @@ def change_limits(
     by: User,
     store_write_bwlimit: int | str | None = None,
     region_concurrency: int | None = None,
-    threshold: int | None = None,
+    threshold: int | str | None = None,
     max_error: int | None = None,
 ) -> ImportJob:
     """Running steps follow within a second or two. None leaves a limit as it is."""
@@ -44,11 +87,9 @@ def change_limits(
     if now.state in FINAL:
         raise StateError("The job has ended, so its limits cannot be changed.")
     if changes := {key: value for key, value in stated.items() if value is not None}:
-        now.freeze(build_settings(overlay(now.document(), nest(changes))))
+        now.refreeze(build_settings(overlay(now.document(), nest(changes))))
         now.settings_revision += 1
-        now.save(
-            update_fields=["encrypted_settings", "masked_settings", "max_running_steps", "settings_revision"]
-        )
+        now.save(update_fields=["settings_revision"])
         detail = ", ".join(f"{key} = {value}" for key, value in changes.items())
         audit.record(by, "change limits", job, detail)
         lifecycle.record(job.pk, "info", f"{by} has set {detail}.")
@@ -110,6 +151,13 @@ def empty_table(job: ImportJob, table: TableImport, *, by: User | None) -> Impor
     return job
 
 
+def _reloaded(job: ImportJob, participle: str, moved: bool) -> ImportJob:
+    job.refresh_from_db()
+    if not moved:
+        raise StateError(f"The job cannot be {participle}: its state is '{job.get_state_display().lower()}'.")
+    return job
+
+
 def _require_may_empty(job: ImportJob, table: TableImport, by: User | None) -> None:
     roles.require(by, Role.OPERATOR)
     if table.job_id != job.pk or job.check_only or job.has_succeeded:
@@ -136,4 +184,4 @@ def _await_standstill(job: ImportJob) -> None:
 
 def _resume(job: ImportJob, reason: str) -> None:
     if lifecycle.resume(job.pk, reason):
-        transaction.on_commit(lambda: call_worker(job.pk))
+        call_worker_on_commit(job.pk)

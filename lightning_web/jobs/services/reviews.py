@@ -13,13 +13,14 @@ from importer.config import build_settings
 from importer.conflicts.lightning_records import DEFAULT_SCHEMA, RecordPage, read_records
 from importer.conflicts.reversal import Side, swap_rows
 from importer.target.session import connect
-from importer.target.table import TableName
-from lightning_web.jobs import access, exports, roles, services
 from lightning_web.jobs.errors import StateError
 from lightning_web.jobs.models import ConflictRecord, Connection, ImportJob, TableImport
 from lightning_web.jobs.models.job import ACTIVE
 from lightning_web.jobs.models.losses import file_hash
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions import access, roles
+from lightning_web.jobs.permissions.roles import Role
+from lightning_web.jobs.reports import exports
+from lightning_web.jobs.services import steering
 
 FEW_CONFLICTS = 2000
 
@@ -82,7 +83,7 @@ def differing_columns(conflict: ConflictRecord) -> list[str]:
 @transaction.atomic
 def mark_conflicts(job: ImportJob, wanted: ConflictFilter, *, by: User, reviewed: bool = True) -> int:
     count = find_conflicts(job, wanted).update(reviewed=reviewed)
-    services.authorize(job, by, "review" if reviewed else "unreview", f"conflicts: {count:,}")
+    steering.authorize(job, by, "review" if reviewed else "unreview", f"conflicts: {count:,}")
     return count
 
 
@@ -98,19 +99,19 @@ def keep_other_row(conflict: ConflictRecord, *, by: User) -> ConflictRecord:
     roles.require(by, Role.OPERATOR)
     table, job = conflict.table, conflict.table.job
     subject = f"conflict {conflict.pk} in {table.name}"
-    settings = build_settings(services.current_settings(job))
+    settings = build_settings(steering.current_settings(job))
     _require_at_rest(table)
     # Audited before the write, which happens in another database and may be the last that we do.
-    services.authorize(job, by, "try other row", subject)
+    steering.authorize(job, by, "try other row", subject)
     kept = Side(conflict.kept_values, conflict.kept_time_zone, not conflict.kept_file)
     lost = Side(conflict.lost_values, conflict.lost_time_zone, not conflict.lost_file)
     held, wanted = (lost, kept) if conflict.is_reversed else (kept, lost)
     with connect(settings) as session:
-        swap_rows(session, TableName(table.database, table.table), held, wanted)
+        swap_rows(session, table.target, held, wanted)
     with transaction.atomic():
         conflict.is_reversed, conflict.reviewed = not conflict.is_reversed, True
         conflict.save(update_fields=["is_reversed", "reviewed"])
-        services.authorize(job, by, "keep other row", subject)
+        steering.authorize(job, by, "keep other row", subject)
     return conflict
 
 

@@ -18,11 +18,11 @@ from django.utils import timezone
 
 from importer.errors import SourceError
 from lightning_web.home import exclusively
-from lightning_web.jobs import access, audit, roles
 from lightning_web.jobs.errors import StateError, TooLargeError
 from lightning_web.jobs.models import ImportJob, Upload
 from lightning_web.jobs.models.job import ACTIVE, FINAL
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions import access, audit, roles
+from lightning_web.jobs.permissions.roles import Role
 
 MAX_FILES = 2000  # In one upload.
 MAX_UPLOADS = 200  # Of one user.
@@ -78,7 +78,7 @@ def store_file(upload: Upload, name: str, size: int, chunks: Iterable[bytes], *,
             _require_changeable(upload, by)
             _require_quota(upload, name, size)
             _place(Path(file.name), upload.folder / name, name)
-    mark_used(upload)
+    Upload.objects.filter(pk=upload.pk).update(used_at=timezone.now())
     audit.record(by, "add file", upload, f"{name}, {size:,} bytes")
     return UploadedFile(name, size)
 
@@ -96,10 +96,6 @@ def delete_upload(upload: Upload, *, by: User) -> None:
     _require_changeable(upload, by)
     _remove(upload)
     audit.record(by, "delete", upload)
-
-
-def mark_used(upload: Upload) -> None:
-    Upload.objects.filter(pk=upload.pk).update(used_at=timezone.now())
 
 
 def remove_expired() -> None:

@@ -8,14 +8,15 @@ from django.db.models import Q, QuerySet
 
 from importer.errors import SettingsError, UnsupportedError
 from importer.sources.columns import column_rule
-from importer.target.table import TableName
-from lightning_web.jobs import exports, losses, roles, services, uploads
 from lightning_web.jobs.documents import Document, overlay
-from lightning_web.jobs.drafts import Draft
 from lightning_web.jobs.errors import StateError
 from lightning_web.jobs.models import ImportJob, JobState, RejectedRow, TableImport, Upload
-from lightning_web.jobs.reviews import require_imported, tables_named
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions import roles
+from lightning_web.jobs.permissions.roles import Role
+from lightning_web.jobs.reports import exports
+from lightning_web.jobs.services import steering, submissions, uploads
+from lightning_web.jobs.services.drafts import Draft
+from lightning_web.jobs.services.reviews import require_imported, tables_named
 
 # What says how rows are read and written. The rest of a job's settings said where they were to be found.
 _KEPT = {
@@ -30,7 +31,7 @@ def find_rejects(job: ImportJob, table: str = "") -> QuerySet[RejectedRow]:
 
 
 def export_rejects(rejects: QuerySet[RejectedRow]) -> Iterator[bytes]:
-    """The reasons, to read. `losses.reject_files` has the rows, to repair."""
+    """The reasons, to read. `exports.reject_files` has the rows, to repair."""
     return exports.as_csv(rejects, ["file", "line", "column", "value", "reason"])
 
 
@@ -65,10 +66,10 @@ def reimport_rejects(
         name=f"Rejects of {table.name}"[:200],
     )
     with transaction.atomic():
-        job = services.submit_draft(by, draft)
+        job = submissions.submit_draft(by, draft)
         if chosen.update(reimport=job) != count:
             raise taken
-        services.authorize(table.job, by, "reimport", f"rows of {table.name}: {count:,}, by job {job.pk}")
+        steering.authorize(table.job, by, "reimport", f"rows of {table.name}: {count:,}, by job {job.pk}")
     return job
 
 
@@ -91,7 +92,7 @@ def _settings(table: TableImport, rows: int) -> Document:
         name: {key: value for key, value in stated.get(name, {}).items() if key in keys}
         for name, keys in _KEPT.items()
     }
-    name = TableName(table.database, table.table)
+    name = table.target
     if rules := kept["mydumper"].get("columns"):
         source = table.job.settings.mydumper
         own = column_rule(source, name)
@@ -106,15 +107,15 @@ def _write_files(
 ) -> Upload:
     upload = uploads.create_upload(by)
 
-    def content(file: losses.RejectFile) -> Iterator[bytes]:
+    def content(file: exports.RejectFile) -> Iterator[bytes]:
         yield file.heading
-        for row in (file.rows & chosen).iterator(losses.ROWS_PER_READ):
+        for row in (file.rows & chosen).iterator(exports.ROWS_PER_READ):
             if row.pk in repairs:
                 yield repairs[row.pk].rstrip("\r\n").encode(errors="replace") + _line_end(row)
             else:
                 yield bytes(row.text)
 
-    for number, file in enumerate(losses.reject_files(table)):
+    for number, file in enumerate(exports.reject_files(table)):
         if (file.rows & chosen).exists():
             name = f"rejects-{number:03}.{file.name.rpartition('.')[2]}"
             uploads.store_file(upload, name, sum(map(len, content(file))), content(file), by=by)

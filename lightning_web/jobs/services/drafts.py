@@ -11,11 +11,11 @@ from django.utils import timezone
 
 from importer.config import Settings, build_settings, parse_toml
 from importer.errors import SettingsError
-from lightning_web.jobs import access, roles, trust
 from lightning_web.jobs.documents import Document, overlay
 from lightning_web.jobs.errors import NotAllowedError
 from lightning_web.jobs.models import Connection, ImportConfig, Storage, Upload, Webhook
-from lightning_web.jobs.roles import Role
+from lightning_web.jobs.permissions import access, roles, trust
+from lightning_web.jobs.permissions.roles import Role
 
 _PARAMETER = re.compile(r"\{(\w+)\}")
 

@@ -16,10 +16,10 @@ from django.utils import timezone
 
 from importer.config import Settings
 from importer.errors import VerificationError
-from lightning_web.jobs import webhooks
 from lightning_web.jobs.failure import Failure, storable
 from lightning_web.jobs.models import Event, ImportJob, JobState, TableImport
 from lightning_web.jobs.models.job import ACTIVE, RESUMABLE
+from lightning_web.jobs.reports import webhooks
 from lightning_web.logs import fields
 
 logger = logging.getLogger(__name__)

@@ -12,13 +12,12 @@ from django import db
 
 from importer.config import Settings, build_settings
 from importer.config.effects import NO_EFFECT
-from lightning_web.jobs import lifecycle
 from lightning_web.jobs.documents import Document, flatten, is_under, nest
 from lightning_web.jobs.errors import StateError
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.models.job import FINAL
 from lightning_web.jobs.models.registry import public_location
-from lightning_web.jobs.scheduler import presence, recovery, starting
+from lightning_web.jobs.scheduler import lifecycle, presence, recovery, starting
 from lightning_web.jobs.scheduler.core import Core
 from lightning_web.jobs.scheduler.timer import Timer
 from lightning_web.jobs.scheduler.worker import Worker, default_thread_count
@@ -104,8 +103,7 @@ class Foreground:
         if changed or not goes_on:
             self._replace(job, changed if goes_on else [])
             return None
-        job.freeze(self._settings)
-        job.save(update_fields=["encrypted_settings", "masked_settings", "max_running_steps"])
+        job.refreeze(self._settings)
         lifecycle.resume(job.pk, f"Resuming the unfinished job {job.pk}.")
         return ImportJob.objects.get(pk=job.pk)
 
@@ -119,7 +117,7 @@ class Foreground:
         job.freeze(build_settings(nest(kept | adjusted)))
         if changed:
             starting.inspect(self._worker, job, changed)
-        job.save(update_fields=["encrypted_settings", "masked_settings"])
+        job.refreeze(job.settings)
         lifecycle.cancel(job.pk, "A new run has taken its place.")
         self._worker.conclude(job.pk)
 

@@ -7,8 +7,8 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from lightning_web.jobs import audit
 from lightning_web.jobs.models import AuditEntry
+from lightning_web.jobs.permissions import audit
 
 WINDOW = timedelta(minutes=15)
 MAX_FAILURES = 5  # For one name from one address.

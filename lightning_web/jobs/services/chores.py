@@ -10,11 +10,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from importer.errors import ImporterError
-from lightning_web.jobs import schedules, services, uploads, webhooks
-from lightning_web.jobs.drafts import Draft
 from lightning_web.jobs.errors import NotAllowedError, StateError
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ImportConfig
+from lightning_web.jobs.reports import webhooks
+from lightning_web.jobs.services import schedules, submissions, uploads
+from lightning_web.jobs.services.drafts import Draft
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def run_due_configs() -> None:
                 try:
                     _require_runnable(config)
                     this.update(
-                        last_job=services.submit_draft(config.owner, Draft(config=config)), last_refusal=""
+                        last_job=submissions.submit_draft(config.owner, Draft(config=config)), last_refusal=""
                     )
                 except ImporterError as error:
                     this.update(last_refusal=storable(str(error)))

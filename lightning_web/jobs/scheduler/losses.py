@@ -1,27 +1,17 @@
-"""Stores a job's conflicts and bad rows, and gives the bad rows back as files."""
+"""Stores a job's conflicts and bad rows."""
 
-import codecs
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import lru_cache
-from urllib.parse import quote
 
 from django.db import connection, models
-from django.db.models import F, Min, QuerySet, Sum
+from django.db.models import F, Sum
 from django.db.models.constants import OnConflict
 from pydantic_core import to_json
 
-from importer.config import build_settings
-from importer.config.source import UNCONVERTED_CHARSETS
 from importer.conflicts.records import Conflict, Reject, RowImage
-from lightning_web.jobs.documents import nest, overlay
-from lightning_web.jobs.errors import StateError
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ConflictRecord, ImportJob, RejectedRow, TableImport
-from lightning_web.jobs.models.job import RESUMABLE
 from lightning_web.jobs.models.losses import file_hash
-
-ROWS_PER_READ = 500
 
 _file = lru_cache(256)(storable)
 
@@ -53,45 +43,6 @@ def store_rejects(table: TableImport, rejects: Sequence[Reject]) -> int:
     total = _total(table, "rows_rejected")
     ImportJob.objects.filter(pk=table.job_id).update(rows_rejected=total)
     return total
-
-
-def raise_limits(job: ImportJob, *, threshold: int | str | None = None, max_error: int | None = None) -> None:
-    """Give a stopped job another conflict.threshold or max-error, to be resumed with."""
-    if job.state not in RESUMABLE:
-        raise StateError("Only a paused or failed job can be given other limits.")
-    limits = {"conflict.threshold": threshold, "lightning.max-error": max_error}
-    stated = nest({key: value for key, value in limits.items() if value is not None})
-    job.freeze(build_settings(overlay(job.document(), stated)))
-    job.save(update_fields=["encrypted_settings", "masked_settings"])
-
-
-@dataclass(frozen=True)
-class RejectFile:
-    """Bad rows under a name that routes them to their table, to be imported with the job's own settings."""
-
-    name: str
-    heading: bytes
-    rows: QuerySet[RejectedRow]
-
-    def content(self) -> Iterator[bytes]:
-        yield self.heading
-        yield from map(bytes, self.rows.values_list("text", flat=True).iterator(ROWS_PER_READ))
-
-
-def reject_files(table: TableImport) -> list[RejectFile]:
-    """One file, or one for each format and header where the table's sources differ in those."""
-    rows, files = table.rejected_rows.all(), []
-    # The rows were decoded as they were read, and the mark outranks the character set that the job states.
-    is_decoded = table.job.settings.mydumper.data_character_set not in UNCONVERTED_CHARSETS
-    mark = codecs.BOM_UTF8 if is_decoded else b""
-    stem = ".".join(quote(name, safe="").replace(".", "%2E") for name in (table.database, table.table))
-    for number, kind in enumerate(
-        rows.values("format", "heading").annotate(first=Min("number")).order_by("first")
-    ):
-        suffix, heading = kind["format"], bytes(kind["heading"])
-        alike = rows.filter(format=suffix, heading=heading)
-        files.append(RejectFile(f"{stem}.{number:03}.{suffix}", mark + heading, alike))
-    return files
 
 
 def _side(row: RowImage) -> tuple[str, int, int | None, str, str]:

@@ -1,0 +1,1 @@
+"""What is told about a job: to pages (`timeline`, `throughput`, `receipts`), as `exports`, by `webhooks`."""
