@@ -10,6 +10,7 @@ from importer.physical.cluster import ingest, write
 from importer.physical.cluster import wire_pb2 as wire
 from importer.physical.cluster.client import open_cluster
 from importer.physical.cluster.source import never_stop
+from importer.physical.cluster.throttle import Throttle
 from tests.cluster.support import MemorySource, record_key, table_range
 
 UNKNOWN, UNAVAILABLE = grpc.StatusCode.UNKNOWN, grpc.StatusCode.UNAVAILABLE
@@ -165,8 +166,13 @@ def test_outside_import_mode_a_busy_follower_delays_the_ingest(scripted):
 
 
 def test_the_write_limit_paces_every_message(scripted, monkeypatch):
-    waits = []
-    monkeypatch.setattr(ingest, "sleep", lambda duration_s, check: waits.append(duration_s))
+    waits, reserve = [], Throttle.reserve
+
+    def note_instead_of_waiting(*arguments):
+        waits.append(reserve(*arguments))
+        return 0
+
+    monkeypatch.setattr(Throttle, "reserve", note_instead_of_waiting)
     [sent_bytes] = run(connect(scripted, tikv_importer={"store-write-bwlimit": 1}))
     assert len(waits) == len(scripted.stores[0].files[0])
     assert waits[-1] == pytest.approx(sent_bytes, rel=0.1)

@@ -111,9 +111,7 @@ class Ingestion:
             until = time.monotonic() + self.throttle.reserve(store_ids, size_bytes, bytes_per_s)
             while (left_s := until - time.monotonic()) > 0 and self.store_bytes_per_s() == bytes_per_s:
                 sleep(min(left_s, 1), self.check)
-            self.check()
-        else:
-            self.check()
+        self.check()
 
     def _ingest(
         self, route: wire.Route, servers: dict[int, Server], files: Sequence[wire.SstMeta], patience: Patience
