@@ -81,9 +81,8 @@ class Bench:
             time.sleep(0.5)
             job = self._client.get(job["url"], params={"wait": 60}).raise_for_status().json()
         took_s = time.perf_counter() - began_s
-        if job["state"] != "succeeded" or self._target.query(f"SELECT COUNT(*) FROM bench.{table}") != [
-            (ROWS,)
-        ]:
+        count_rows = f"SELECT COUNT(*) FROM bench.{table}"
+        if job["state"] != "succeeded" or self._target.query(count_rows) != [(ROWS,)]:
             sys.exit(f"{table}: {job['summary']}")
         return took_s
 

@@ -108,11 +108,9 @@ class Soak:
         def kill() -> None:
             victim = self._workers.pop(self._random.randrange(2))
             self._fleet.kill(victim)
-            self.struck.update(
-                job.checkpoints.filter(
-                    worker=(name := worker_name(victim.pid or 0)), state="running"
-                ).values_list("kind", flat=True)
-            )
+            name = worker_name(victim.pid or 0)
+            cut_short = job.checkpoints.filter(worker=name, state="running")
+            self.struck.update(cut_short.values_list("kind", flat=True))
             if self._random.random() < 0.8:  # As `serve` does. Otherwise its leases have to run out.
                 recovery.requeue_steps_of(name, lambda _: None)
             self._workers.append(self._fleet.start_worker())
@@ -186,9 +184,8 @@ def main() -> None:
             for number in count():
                 mode, server = [("logical", mariadb), ("physical", simulator)][number % 2]
                 runner = [soak.with_workers, soak.with_command][number // 2 % 2]
-                kills += runner(
-                    Workload(server, mode, fleet.folder), min(KILLS_PER_ROUND, arguments.kills - kills)
-                )
+                most_kills = min(KILLS_PER_ROUND, arguments.kills - kills)
+                kills += runner(Workload(server, mode, fleet.folder), most_kills)
                 assert not simulator.leftovers(), simulator.leftovers()
                 print(f"Round {number + 1} ({mode}, {runner.__name__}): {kills} kills so far.", flush=True)
                 if kills == arguments.kills:

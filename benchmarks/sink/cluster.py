@@ -50,9 +50,8 @@ class SummingCatalog(Catalog):
 
 class SummingImportSst(ImportSst):
     def receive(self, messages):
-        folded = np.frombuffer(
-            mmap.mmap(-1, fold.LONGEST_PAIR_BYTES), np.uint8
-        )  # Only its end is ever paged in.
+        # Only its end is ever paged in.
+        folded = np.frombuffer(mmap.mmap(-1, fold.LONGEST_PAIR_BYTES), np.uint8)
         totals, sample, last = np.zeros(len(fold.SLOTS), np.int64), [], (b"", 0, b"")
         for message in messages:
             start, end = _find_batch(message)

@@ -232,9 +232,8 @@ class _Sender:
             if self.meanwhile:
                 self.meanwhile()
             stored, sent = session.receive(), len(insert.statement.rows)
-            if stored < sent or (
-                stored > sent and not insert.inserts.replaces
-            ):  # REPLACE counts deletions too.
+            # REPLACE counts deletions too.
+            if stored < sent or (stored > sent and not insert.inserts.replaces):
                 problem = f"The server stored {stored:,} of the {sent:,} rows from here on."
                 fix = "Look for a trigger or a proxy that changes INSERT statements."
                 raise VerificationError(problem, at=insert.place, fix=fix)

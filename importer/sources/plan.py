@@ -237,9 +237,8 @@ class _Planner:
         candidates = defaultdict(list)
         for name, schema in self._read(files, Kind.DATABASE).items():
             # A database goes where its tables go, so one that routes have emptied is not created.
-            for target in targets_of[name.database.lower()] or [
-                self._router.route_database(name.database) or ""
-            ]:
+            targets = targets_of[name.database.lower()] or [self._router.route_database(name.database) or ""]
+            for target in targets:
                 candidates[target].append(schema)
         chosen = {name: self._choose(schemas, TableName(name, "")) for name, schemas in candidates.items()}
         return tuple(DatabaseSource(name, chosen.get(name)) for name in sorted(self._origins.keys() | chosen))

@@ -46,7 +46,7 @@ class PrepareTable(TableStep[TablePlan]):
             had_rows = not self.as_defined and has_rows(session, self.name)
             if had_rows and self.parts and settings.conflict.strategy in ("", "error"):
                 context.log("warning", f"{self.name} holds rows already, and the import adds to them.")
-            column = id_column(table) if had_rows else None
+            ids = id_column(table) if had_rows else None
             plan = TablePlan(
                 table=table,
                 mode=requested_mode(settings),
@@ -57,9 +57,7 @@ class PrepareTable(TableStep[TablePlan]):
                 had_rows=had_rows,
                 has_foreign_keys="FOREIGN KEY" in sql,
                 server_id=0 if self.as_defined else server_id(session, self.name),
-                greatest_id=greatest_id(session, table, column.position, column.counter_bits)
-                if column
-                else 0,
+                greatest_id=greatest_id(session, table, ids.position, ids.counter_bits) if ids else 0,
             )
             if plan.mode == "check" or settings.conflict.is_resolved or settings.lightning.max_error:
                 from importer.steps.conflicts.planning import plan_conflicts

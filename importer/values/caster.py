@@ -139,9 +139,8 @@ class Caster:
         cast, bad_cells = self._casts[column], []
         accepted: list[tuple[Value, list[int]]] = []
         for (text, kind), alike in self._group_alike(cells, marked, arena).items():
-            value = (self._remembered if len(text) <= MAX_REMEMBERED_BYTES else self._read)(
-                column, text, kind
-            )
+            read = self._remembered if len(text) <= MAX_REMEMBERED_BYTES else self._read
+            value = read(column, text, kind)
             written = {NULL: None, DEFAULT: b"DEFAULT"}.get(kind, text)
             if value.fault and (cast.rules.strict or not value.fault.bent):
                 bad_cells += [BadCell(row, column, written, value.fault) for row in alike]
@@ -181,9 +180,8 @@ def _run_kernel(cast: Cast, cells: Cells, arena: Arena) -> int:
     _, spans, kinds, *_ = cells
     if len(spans) > 1 and spans[0] == spans[-1] and (spans == spans[0]).all() and (kinds == kinds[0]).all():
         # A constant or a default is cast once, so that a long one is not copied for every row.
-        marks = _run_kernel(
-            cast, Cells(cells.data, spans[:1], kinds[:1], cells.words[:1], cells.marks[:1]), arena
-        )
+        first = Cells(cells.data, spans[:1], kinds[:1], cells.words[:1], cells.marks[:1])
+        marks = _run_kernel(cast, first, arena)
         for array in cells[1:]:
             array[1:] = array[0]
         return marks
@@ -208,9 +206,8 @@ def _store(cast: Cast, cells: Cells, accepted: list[tuple[Value, list[int]]], ar
     words = np.array(
         [span if value.word is None else value.word for value, span in zip(values, spans, strict=True)]
     )
-    if lacking := [
-        index for index, value in enumerate(values) if value.word is None and not value.is_stored_form
-    ]:
+    lacking = [index for index, value in enumerate(values) if value.word is None and not value.is_stored_form]
+    if lacking:
         again = Cells(arena.data, spans[lacking], kinds[lacking], words[lacking], kinds[lacking])
         marks, arena.used = cast.run(_with_room(cast, again, arena), arena.used)
         if marks & RARE:

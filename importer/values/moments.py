@@ -67,9 +67,7 @@ def read_moment(text: str) -> Moment | None:
         parts, fraction = [*parts, fraction], ""
     if offset and offset[1] and offset[3] != "" and not _is_complete(parts):
         parts, offset = [*parts, *filter(None, offset.group(2, 4))], None
-    if not parts or not all(
-        part.isascii() and part.isdigit() and len(part) <= MAX_PART_DIGITS for part in parts[:6]
-    ):
+    if not parts or not all(map(_is_number, parts[:6])):
         return None
     has_seconds = len(parts[0]) > 10 if len(parts) == 1 else len(parts) >= 6
     numbers = _split_digits(parts[0], fraction) if len(parts) == 1 else [int(part) for part in parts[:6]]
@@ -80,6 +78,10 @@ def read_moment(text: str) -> Moment | None:
     year, month, day, hour, minute, second = [*numbers, 0, 0, 0][:6]
     moment = Moment(year, month, day, hour, minute, second, fraction if has_seconds else "")
     return _with_offset(moment, offset) if offset else moment
+
+
+def _is_number(part: str) -> bool:
+    return part.isascii() and part.isdigit() and len(part) <= MAX_PART_DIGITS
 
 
 def _is_complete(parts: list[str]) -> bool:

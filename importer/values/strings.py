@@ -69,9 +69,8 @@ class StringCast(Cast):
         value = self._decode(text) if kind == BYTES else self._check_characters(text)
         if not value.fault:
             value = self._cut(value)
-        elif (
-            self.rules.guarded
-        ):  # TiDB skips the length check here, and can store more than the column holds.
+        elif self.rules.guarded:
+            # TiDB skips the length check here, and can store more than the column holds.
             value = value._replace(text=self._cut(value).text)
         text = value.text.rstrip(b" ") if self.type.family == Family.CHAR else value.text
         return value._replace(text=text, is_stored_form=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 
 from importer.config import Settings
 from importer.errors import ImporterError, Place, SourceError
@@ -130,9 +130,8 @@ class _Sniffer:
             )
         names = header_names(header.fields)
         trims = self.csv.trim_last_separator or len(names) < len(header.fields)
-        return header.layout.model_copy(
-            update={"fields": len(names), "names": names, "trims": trims}
-        ), header.end
+        layout = header.layout.model_copy(update={"fields": len(names), "names": names, "trims": trims})
+        return layout, header.end
 
     def _find_header(self) -> _Row:
         best, best_score = None, 0
@@ -219,9 +218,8 @@ class _Sniffer:
         others = () if "separator" in self.csv.model_fields_set else USUAL_SEPARATORS
         for separator in dict.fromkeys((self.separator, *others)):
             layout = Layout(separator=separator, terminator=self.terminator)
-            row = self._read(layout, start) or self._read(
-                layout.model_copy(update={"skips_space": True}), start
-            )
+            padded = layout.model_copy(update={"skips_space": True})
+            row = self._read(layout, start) or self._read(padded, start)
             # Under a separator that it lacks, any line is one field.
             if row and (len(row.fields) > 1 or separator == self.separator):
                 yield row
@@ -240,9 +238,7 @@ class _Sniffer:
 
     def _line_starts(self) -> Iterator[int]:
         yield self.start
-        for _, match in zip(
-            range(MAX_TITLE_LINES), re.finditer(re.escape(self.line_end), self.head), strict=False
-        ):
+        for match in islice(re.finditer(re.escape(self.line_end), self.head), MAX_TITLE_LINES):
             yield match.end()
 
     def _map(self, table: Table, fields: tuple[str, ...] | int, offset: int) -> ColumnMap:

@@ -58,9 +58,7 @@ class DumpContents(Record):
     tables: tuple[Definition, ...]  # With the keys and AUTO_INCREMENT that the dump adds later.
     views: tuple[Definition, ...]
     rows: tuple[TableRows, ...]  # Of the tables that have any, whether or not the dump defines them.
-    excluded: tuple[
-        TableName, ...
-    ]  # The tables and views that were not wanted, and are in none of the above.
+    excluded: tuple[TableName, ...]  # Unwanted tables and views, which are in none of the above.
     not_run: tuple[NotRun, ...]
     remarks: tuple[str, ...]
     binlog: BinlogPosition | None

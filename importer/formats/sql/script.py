@@ -202,9 +202,8 @@ class Script:
                 break
         source = self._source(first.start, text_end)
         is_versioned = first.kind == MARK
-        return Statement(
-            tokens, source, first.start, self.place(), self.session, is_closed, is_versioned
-        ), end
+        read = Statement(tokens, source, first.start, self.place(), self.session, is_closed, is_versioned)
+        return read, end
 
     def _change_delimiter(self, word: Token) -> None:
         if not (match := _NEW_DELIMITER.match(self._source(word.end, word.end + 24))):

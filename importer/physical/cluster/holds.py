@@ -111,9 +111,8 @@ class Holds:
         foreign = {pause.name for pause in pauses if isinstance(pause, _Pause) and pause.length_s != TTL_S}
         for name in sorted(MOVING_SCHEDULERS.intersection(self._pd.get("/schedulers", list[str])) - foreign):
             self._pd.request("POST", f"/schedulers/{name}", {"delay": ttl_s})
-        self._pd.request(
-            "POST", f"/config?ttlSecond={ttl_s}", GLOBAL_OVERRIDES
-        )  # Without a TTL it is for good.
+        # Without a TTL it is for good.
+        self._pd.request("POST", f"/config?ttlSecond={ttl_s}", GLOBAL_OVERRIDES)
 
     def _lease_task_key(self, import_id: str) -> None:
         lease = _lease_of(import_id)

@@ -66,9 +66,8 @@ class Computed:
         }
 
     def close(self) -> None:
-        for evaluator in filter(
-            None, (self.evaluator, *(each.evaluator for each in self._extracted.values()))
-        ):
+        evaluators = [self.evaluator, *(each.evaluator for each in self._extracted.values())]
+        for evaluator in filter(None, evaluators):
             evaluator.close()
 
     def fill(self, job: Surroundings, rows: Rows, reject: Reject) -> Results:

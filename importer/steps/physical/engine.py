@@ -77,9 +77,8 @@ class PlanEngine(EngineStep[Record]):
         runs = [run for spill in spills for run in spill.runs]
         samples = sorted(key for spill in spills for key in spill.samples)
         if self.stage:
-            if (
-                merged := end_round(context, self, _batch_name(self, self.stage - 1), self.spent_files)
-            ) is None:
+            merged = end_round(context, self, _batch_name(self, self.stage - 1), self.spent_files)
+            if merged is None:
                 return Record()
             runs = self.unmerged + merged
         context.add(*(self._merging(runs, samples) or self._uploading(runs, samples, self._share(chunks))))
