@@ -5,62 +5,30 @@ It starts a throwaway MariaDB and `lightning-web serve` with its defaults, SQLit
 
 import argparse
 import os
-import re
 import statistics
-import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
 
+from benchmarks.service import serving
 from dev.mariadb import SqlServer, throwaway_mariadb
 
-MANAGE = [sys.executable, str(Path(__file__).parents[1] / "manage.py")]
 ROWS = 1000  # Of a small job.
 READERS = 20
-START_PATIENCE_S = 300
-
-
-@contextmanager
-def serving(home: Path) -> Iterator[httpx.Client]:
-    """A client of a server whose worker is ready."""
-    environment = os.environ | {"LIGHTNING_WEB_HOME": str(home), "LIGHTNING_WEB_LOG_LEVEL": "warning"}
-
-    def manage(*arguments: str) -> str:
-        return subprocess.check_output([*MANAGE, *arguments], env=environment, text=True).strip()
-
-    manage("createsuperuser", "--noinput", "--username", "admin", "--email", "admin@example.com")
-    headers = {"Authorization": f"Bearer {manage('token', 'admin')}"}
-    command = [*MANAGE, "serve", "--bind", "127.0.0.1:0"]
-    with ExitStack() as stack:
-        server = stack.enter_context(
-            subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
-        )
-        stack.callback(server.terminate)
-        [url] = re.findall(r"http://\S+", server.stdout.readline())
-        client = stack.enter_context(
-            httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False)
-        )
-        deadline_s = time.monotonic() + START_PATIENCE_S
-        while client.get("health/ready/").is_error:
-            if time.monotonic() > deadline_s:
-                sys.exit("The worker did not start.")
-            time.sleep(0.2)
-        yield client
 
 
 class Bench:
     def __init__(self, client: httpx.Client, target: SqlServer, folder: Path) -> None:
         self._client, self._target, self._folder = client, target, folder
         address = {name: getattr(target, name) for name in ("host", "port", "user", "password")}
-        client.post("api/v1/connections/", json={"name": "bench", **address}).raise_for_status()
+        client.post("connections/", json={"name": "bench", **address}).raise_for_status()
 
     def write_source(self, table: str) -> str:
         folder = self._folder / table
@@ -76,7 +44,7 @@ class Bench:
     def run_job(self, table: str) -> float:
         """Seconds from the submission to the reply that reports its success."""
         began_s, body = time.perf_counter(), {"connection": "bench", "path": str(self._folder / table)}
-        job = self._client.post("api/v1/jobs/?wait=60", json=body).raise_for_status().json()
+        job = self._client.post("jobs/?wait=60", json=body).raise_for_status().json()
         while job["is_active"]:
             time.sleep(0.5)
             job = self._client.get(job["url"], params={"wait": 60}).raise_for_status().json()
@@ -122,7 +90,7 @@ def main() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         throwaway_mariadb() as target,
-        serving(Path(folder, "home")) as client,
+        serving(Path(folder, "home")) as (_, client),
     ):
         bench = Bench(client, target, Path(folder))
         first_s, *later_s = (bench.run_job(bench.write_source(f"small{number}")) for number in range(6))

@@ -10,11 +10,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
-
+from benchmarks.service import BIN, serving
 from importer.config import dump_toml
 
-BIN = Path(sys.executable).parent
 POLL_S = 0.1
 
 
@@ -50,7 +48,8 @@ def by_command(home, target, source, settings):
     with (home / "output").open("w") as output:
         started_s = time.monotonic()
         command = [BIN / "lightning-import", "-config", home / "job.toml"]
-        process = subprocess.Popen(command, env=_environment(home), stdout=output, stderr=output)
+        environment = os.environ | {"LIGHTNING_WEB_HOME": str(home)}
+        process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError((home / "output").read_text())
@@ -59,14 +58,13 @@ def by_command(home, target, source, settings):
 
 def by_celery(home, target, source, settings):
     """From the POST to the job's end, on a server that has started. CPU is of all its processes."""
-    with _server(home) as (pid, api):
+    with serving(home) as (pid, api):
         login = {key.replace("-", "_"): value for key, value in target.items()}
         api.post("connections/", json={"name": "bench", **login}).raise_for_status()
         _wait_until_idle(pid)
         started_s, cpu_before_s = time.monotonic(), _cpu_s(pid)
-        job = api.post(
-            "jobs/", json={"connection": "bench", "path": str(source), "settings": settings}
-        ).json()
+        request = {"connection": "bench", "path": str(source), "settings": settings}
+        job = api.post("jobs/", json=request).json()
         while job.get("state") in ("queued", "running"):
             time.sleep(POLL_S)
             job = api.get(f"jobs/{job['id']}/").json()
@@ -75,32 +73,6 @@ def by_celery(home, target, source, settings):
         return Cost(
             time.monotonic() - started_s, _cpu_s(pid) - cpu_before_s, max(map(_peak_mib, _family(pid)))
         )
-
-
-@contextmanager
-def _server(home):
-    def manage(*arguments):
-        return subprocess.check_output([BIN / "lightning-web", *arguments], env=_environment(home), text=True)
-
-    manage("createsuperuser", "--noinput", "--username", "bench", "--email", "")
-    headers = {"Authorization": f"Bearer {manage('token', 'bench').strip()}"}
-    command = [BIN / "lightning-web", "serve", "--bind", "127.0.0.1:0"]
-    with (
-        (home / "server.log").open("w") as log,
-        subprocess.Popen(
-            command, env=_environment(home), stdout=subprocess.PIPE, stderr=log, text=True
-        ) as server,
-    ):
-        try:
-            url = next(found[0] for line in server.stdout if (found := re.search(r"http://\S+", line)))
-            with httpx.Client(base_url=f"{url}api/v1/", headers=headers, timeout=60, trust_env=False) as api:
-                yield server.pid, api
-        finally:
-            server.terminate()
-
-
-def _environment(home):
-    return os.environ | {"LIGHTNING_WEB_HOME": str(home)}
 
 
 def _wait_until_idle(pid):
