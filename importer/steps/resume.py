@@ -182,7 +182,8 @@ class _Inspection:
 
     def _changed_paths(self, files: Sequence[DataFile], dumps: set[DataFile]) -> list[str]:
         parts = self.plan.parts
-        changed = {part.file for part in parts if part.chunks is None} ^ set(files)
+        listed = (part.file for part in parts if part.chunks is None)
+        changed = {file.model_copy(update={"column_order": ()}) for file in listed} ^ set(files)
         versions = {(dump.path, dump.size, dump.version) for dump in dumps}
         dumped = (part.file for part in parts if part.chunks is not None)
         changed |= {file for file in dumped if (file.path, file.size, file.version) not in versions}

@@ -153,3 +153,14 @@ def test_an_altered_column_that_would_let_rejected_rows_in_stops_the_job(site, w
     job = site.run(workload.submit())
     workload.server.query(f"ALTER TABLE {workload.database}.keyless MODIFY n INT")
     assert "keyless: Its definition has changed." in site.resume(job).failure.headline
+
+
+@logical
+def test_a_table_in_another_column_order_than_its_schema_file_resumes(site, workload):
+    keyless = f"{workload.database}.keyless"
+    workload.server.query(f"CREATE DATABASE IF NOT EXISTS {workload.database}")
+    workload.server.query(f"CREATE TABLE {keyless} (word VARCHAR(40), n INT)")
+    job, mend = stop_on_bad_value(site, workload, 0)
+    mend()
+    assert site.resume(job).state == "succeeded", job.summary
+    assert workload.server.query(f"SELECT COUNT(*), MAX(n) FROM {keyless}") == [(600, 599)]
