@@ -63,3 +63,18 @@ def test_running_it_again_resumes(commands, command, blocker, count_rows, number
     again = commands.run(*command, "-status-addr", "127.0.0.1:0")
     assert (again.returncode, count_rows()) == (0, ROWS), again.stderr
     assert "Resuming" in again.stdout
+
+
+def test_another_filter_does_not_load_an_unfinished_job_s_rows_again(
+    commands, command, source, database, sql_target, count_rows
+):
+    (source / f"{database}.later-schema.sql").write_text("CREATE TABLE later (n INT);")
+    (source / f"{database}.later.csv").write_text("n\n1\n")
+    (source / f"{database}.v-schema-view.sql").write_text("CREATE VIEW v AS SELECT * FROM absent;")
+    assert commands.run(*command).returncode == 1
+    narrowed = [*command, "-f", f"{database}.items"]
+    refused = commands.run(*narrowed)
+    assert (refused.returncode, count_rows()) == (1, ROWS)
+    assert f"{database}.items: It holds rows that the unfinished job 1 loaded" in refused.stderr
+    sql_target.query(f"TRUNCATE TABLE {database}.items")
+    assert (commands.run(*narrowed).returncode, count_rows()) == (0, ROWS)
