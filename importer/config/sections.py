@@ -37,7 +37,7 @@ class Lightning(Section):
     check_requirements: bool = Field(True, description="Run the optional prechecks.")
     skip_checks: Strings = Field((), description="Prechecks to leave out, by name.")
     region_concurrency: Count | None = Field(
-        None, description="Steps at work at once. Unstated: one per CPU."
+        None, description="Steps at work at once. Unstated: as many as there are threads."
     )
     max_error: Count = Field(0, description="Bad rows to tolerate: a number, or `{ type = N }`.")
     level: LogLevel = Field("info", description="The least level that is logged.")

@@ -4,22 +4,24 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from math import inf
 
 from importer.target.connection import SqlError
 from importer.target.retry import is_transient
 from importer.target.waits import CHECK_INTERVAL_S
 
 FIRST_LIMIT = 4
-# For a transaction of up to 1 MiB, and for each MiB of a larger one.
-QUICK_S, SLOW_S = 1.0, 5.0
+QUEUEING = 2  # A transaction that takes this many times the best per byte has waited for others.
+SLOW_S = 5.0  # For a transaction of up to 1 MiB, and for each MiB of a larger one.
 
 
 class Pace:
-    """A quick transaction admits one more than ran with it. A slow or failed one admits half as many."""
+    """One that did not queue admits one more than ran with it. A slow or failed one admits half as many."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.limit = FIRST_LIMIT
         self._running = 0
+        self._best_s_per_byte = inf
         self._clock = clock
         self._changed = threading.Condition()
 
@@ -35,8 +37,7 @@ class Pace:
         started_s, limit = self._clock(), None
         try:
             yield
-            taken_s = (self._clock() - started_s) / max(1, size_bytes / 2**20)
-            limit = crowd + 1 if taken_s < QUICK_S else crowd // 2 if taken_s > SLOW_S else None
+            limit = self._judge(crowd, self._clock() - started_s, size_bytes)
         except SqlError as error:
             limit = crowd // 2 if is_transient(error) else None
             raise
@@ -46,6 +47,12 @@ class Pace:
                     self.limit = max(self.limit, limit) if limit > crowd else min(self.limit, limit)
                 self._running -= 1
                 self._changed.notify(2)
+
+    def _judge(self, crowd: int, taken_s: float, size_bytes: int) -> int | None:
+        if taken_s > SLOW_S * max(1, size_bytes / 2**20):
+            return crowd // 2
+        self._best_s_per_byte = best = min(self._best_s_per_byte, taken_s / size_bytes)
+        return crowd + 1 if crowd < FIRST_LIMIT or taken_s / size_bytes <= QUEUEING * best else None
 
     def _enter(self) -> int:
         """The number now running, or 0 if there was no room for a while."""

@@ -38,22 +38,21 @@ class ScanFiles(TableStep[Scanned]):
 
     def run(self, context: Context) -> Scanned:
         work = TableWork(context, self.table)
-        chunk_step, rows = _first_reading(work.plan), [0] * self.parts
+        chunk_step, backlog, rows = _first_reading(work.plan), _backlog_of(work), [0] * self.parts
         tiny: list[tuple[int, Chunk]] = []
         later: dict[int, list[Chunk]] = defaultdict(list)
-        backlog = _backlog_of(work)
-        for part, engine, chunk in self._chunks(work):
-            rows[part - self.first_part] += chunk.rows
-            if engine > self.first_engine and not work.plan.sifting:
-                later[engine].append(chunk)
-            elif self.parts > 1:
-                tiny.append((part, chunk))
-            elif backlog and work.plan.parts[part].chunks is None:
-                backlog.add(part, chunk)
-            else:
-                context.add(chunk_step(self.table, engine, part, chunk))
-        if tiny:
-            bundles = _bundle(tiny, work.reading.chunk_bytes)
+        with work.tiny_turn(self.parts):
+            for part, engine, chunk in self._chunks(work):
+                rows[part - self.first_part] += chunk.rows
+                if engine > self.first_engine and not work.plan.sifting:
+                    later[engine].append(chunk)
+                elif self.parts > 1:
+                    tiny.append((part, chunk))
+                elif backlog and work.plan.parts[part].chunks is None:
+                    backlog.add(part, chunk)
+                else:
+                    context.add(chunk_step(self.table, engine, part, chunk))
+        if bundles := list(_bundle(tiny, work.reading.chunk_bytes)):
             context.add(*(chunk_step(self.table, self.first_engine, *bundle) for bundle in bundles))
         return Scanned(first_part=self.first_part, rows=tuple(rows), later_chunks=later)
 

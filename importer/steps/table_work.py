@@ -1,8 +1,10 @@
 """What a step needs to work on one table: its plan, its files and a session."""
 
+import threading
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import accumulate, chain
 from pathlib import Path
 
@@ -38,6 +40,11 @@ def table_folder(scratch: Path, table: int) -> Path:
     return scratch / f"table-{table}"
 
 
+@lru_cache(64)
+def _tiny_files_lock(job_key: str) -> threading.Lock:
+    return threading.Lock()
+
+
 class TableWork:
     def __init__(self, context: Context, table: int, plan: TablePlan | None = None) -> None:
         self.context, self.number = context, table
@@ -61,6 +68,11 @@ class TableWork:
             remark=lambda message: context.log("warning", message),
             check=context.check,
         )
+
+    def tiny_turn(self, files: int) -> AbstractContextManager[object]:
+        """Work on tiny local files is nearly all Python, and costs double if threads do it at once."""
+        is_local = "://" not in self.context.settings.mydumper.data_source_dir
+        return _tiny_files_lock(self.context.job_key) if files > 1 and is_local else nullcontext()
 
     def connect(self, batch: Batch | None = None) -> Session:
         """A session that reads values as `rules` does."""

@@ -7,6 +7,7 @@ import pytest
 from importer.errors import DuplicateKeyError
 from importer.physical.engine import merge
 from importer.steps.conflicts import reporting
+from importer.steps.conflicts.search import PlanSearch
 from tests.logical.support import relay
 
 TWO_KEYS = """(id INT PRIMARY KEY, name VARCHAR(20) COLLATE utf8mb4_general_ci, note INT,
@@ -227,3 +228,20 @@ def test_a_user_without_rights_to_lightnings_tables_still_imports(bench):
 
     assert (bench.rows("note"), len(bench.report.conflicts)) == ([(1,)], 1)
     assert sum("recorded with the job only" in message for message in bench.report.messages) == 1
+
+
+def test_a_search_that_is_planned_twice_does_not_wait_for_its_own_merges(bench, monkeypatch):
+    stages, plan = [], PlanSearch.run
+
+    def twice(step, context):
+        stages.append(step.stage)
+        plan(step, context)
+        return plan(step, context)
+
+    monkeypatch.setattr(merge, "MAX_FAN_IN", 2)
+    monkeypatch.setattr(PlanSearch, "run", twice)
+    rows = random_rows(random.Random(0), 300)
+    files = [csv(rows[first : first + 30]) for first in range(0, 300, 30)]
+    bench.load(TWO_KEYS, *files, settings=under("replace") | {"mydumper": {"max-region-size": 200}})
+    assert bench.rows() == one_at_a_time(rows, "replace")
+    assert len(stages) > 2

@@ -26,10 +26,10 @@ def stop():
     raise Interrupted
 
 
-def test_a_quick_server_gets_more_transactions_at_once():
+def test_a_server_gets_more_transactions_at_once_until_they_queue():
     server = Server()
     assert [server.round(0.2) for _ in range(3)] == [5, 6, 7]
-    assert server.round(2) == 7
+    assert server.round(0.5) == 7
 
 
 def test_a_slow_server_gets_fewer_and_smaller_ones_until_it_recovers():

@@ -49,6 +49,8 @@ class SiftChunk(ChunkStep[Sifted]):
         typed = TypedRows(work, plan.table, stored_forms=True, slots=keys.slots, columns=columns)
         defaults = _defaults(work)
         with ExitStack() as stack:
+            if not plan.had_rows:  # Or it would mostly wait for the target.
+                stack.enter_context(work.tiny_turn(len(self.chunk.members)))
             ledger, existing = stack.enter_context(ledger_writer(work)), None
             if plan.had_rows:
                 session = stack.enter_context(connect(context.settings, time_zone=TIME_ZONE))

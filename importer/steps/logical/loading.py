@@ -16,6 +16,7 @@ from importer.steps.table_work import TableWork
 from importer.steps.typed_rows import ChunkStep, TypedRows
 from importer.target.session import Session
 from importer.values.adjustments import Adjustment, merge_adjustments
+from importer.values.rows import Rows
 
 TINY_FILES_TRANSACTION_BYTES = 2**19
 
@@ -42,7 +43,7 @@ class ChunkLoad:
         self._is_refereed = bool(settings.lightning.max_error)
 
     def run(self) -> ChunkDone:
-        work, batches = self._work, self._typed.read(self._step)
+        work, batches = self._work, self._batches()
         if first := next(batches, None):
             # A chunk has one time zone and one SQL mode, which its session must have too.
             batch = first.batch
@@ -71,6 +72,15 @@ class ChunkLoad:
         done = done.model_copy(update={"adjustments": adjustments, "rejected": done.rejected + refused})
         work.context.report(final_progress(self._step.chunk, done))
         return done
+
+    def _batches(self) -> Iterator[Rows]:
+        batches, turn = self._typed.read(self._step), self._work.tiny_turn(len(self._step.chunk.members))
+        while True:
+            with turn:
+                rows = next(batches, None)
+            if not rows:
+                return
+            yield rows
 
     def _referee(self, session: Session, first_row: int, refusals: Iterator[Refusal]) -> None:
         refused = 0

@@ -30,6 +30,7 @@ class EncodeChunk(ChunkStep[Encoded]):
         )
         with (
             encoding_turns,
+            work.tiny_turn(len(self.chunk.members)),
             closing(encoder),
             work.explaining_clashes(),
             work.writer("records", self.engine, sorter) as records,
