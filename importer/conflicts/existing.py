@@ -14,7 +14,7 @@ from importer.conflicts.sightings import Cells, as_bytes, as_cell
 from importer.formats.batch import Batch
 from importer.kernels.buffers import Arena
 from importer.kernels.jit import Words
-from importer.kernels.spans import NULL, TEXT, make_span
+from importer.kernels.spans import NULL, TEXT, make_span, span_length, span_start
 from importer.physical.codec.pairs import Pairs
 from importer.sources.columns import ColumnMap
 from importer.target.session import Session
@@ -60,8 +60,8 @@ class ExistingRows:
         data = rows.batch.arena.data.data
         for _, pairs in keys:
             for row, span in zip(pairs.rows.tolist(), pairs.keys.tolist(), strict=True):
-                start = span >> 32
-                hashes[row] = xxh3_64_intdigest(data[start : start + (span & 0xFFFFFFFF)], hashes[row])
+                start = span_start(span)
+                hashes[row] = xxh3_64_intdigest(data[start : start + span_length(span)], hashes[row])
         return np.array([-1 - (each >> 1) for each in hashes], np.int64), keys
 
     def delete(self, session: Session, found: Sequence[Cells], key: UniqueKey) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from importer.conflicts.grids import GridFile, append_to, write_grid
 from importer.conflicts.records import Values
 from importer.errors import ScratchError
+from importer.kernels.buffers import span_lengths, span_starts
 from importer.kernels.jit import Words
 from importer.kernels.spans import DEFAULT, NULL
 from importer.record import Record
@@ -88,8 +89,8 @@ def read_cells(rows: Rows, chosen: Sequence[int] | Words) -> list[Cells]:
     kinds, spans = rows.kinds[at].T, rows.spans[at].T
     generated = [position for position, column in enumerate(rows.table.columns) if column.generated]
     kinds[:, generated] = DEFAULT
-    starts, width = spans.ravel() >> 32, kinds.shape[1]
-    ends = starts + (spans.ravel() & 0xFFFFFFFF)
+    starts, width = span_starts(spans.ravel()), kinds.shape[1]
+    ends = starts + span_lengths(spans.ravel())
     cells = [
         str(data[start:end], "utf-8", _STRAY_BYTES) if kind < NULL else None if kind == NULL else False
         for kind, start, end in zip(kinds.ravel().tolist(), starts.tolist(), ends.tolist(), strict=True)

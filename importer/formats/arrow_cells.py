@@ -79,10 +79,7 @@ class Cells:
             kernels.mark_absent(validity, array.offset, NULL, self.kinds, self.spans)
 
     def texts(self) -> list[bytes]:
-        data = self.arena.data[: self.arena.used].tobytes()
-        starts = self.spans >> 32
-        ends = starts + (self.spans & 0xFFFFFFFF)
-        return [data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+        return self.arena.read_all(self.spans)
 
     def _spell(self, values: Values, spelling: Spelling) -> None:
         array, kind = values.array, values.array.type

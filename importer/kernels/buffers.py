@@ -43,6 +43,19 @@ class Arena:
         start = span_start(span)
         return self.data[start : start + span_length(span)].tobytes()
 
+    def read_all(self, spans: Words) -> list[bytes]:
+        data, starts = self.data[: self.used].tobytes(), span_starts(spans)
+        ends = starts + span_lengths(spans)
+        return [data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+
+
+def span_starts(spans: Words) -> Words:
+    return spans >> 32
+
+
+def span_lengths(spans: Words) -> Words:
+    return spans & 0xFFFFFFFF
+
 
 def with_room(array: NDArray[Scalar], *shape: int) -> NDArray[Scalar]:
     """`array` if it has the other dimensions and is long enough in its last; else a new, unfilled one."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from importer.errors import ImporterError
 from importer.formats.batch import Chunk
 from importer.formats.readers import open_reader
+from importer.kernels.buffers import span_lengths
 from importer.kernels.spans import NULL
 from importer.steps.records import Estimate
 from importer.steps.table_work import TableWork
@@ -79,7 +80,7 @@ class Sample:
         def key_bytes(parts: Sequence[KeyPart]) -> float:
             # Strings in keys are padded to groups of eight bytes, each with a ninth.
             sizes = (0 if p.column is None else min(widths[p.column], p.prefix or 2**31) for p in parts)
-            return sum(max(NUMBER_BYTES, size * 9 / 8 + 5 * (size > 8)) for size in sizes)
+            return sum(size * 9 / 8 + 5 if size > 8 else NUMBER_BYTES for size in sizes)
 
         primary = next((key.parts for key in table.unique_keys if key.name == "PRIMARY"), [KeyPart(None)])
         key = FRAME_BYTES + PREFIX_BYTES + key_bytes(primary)
@@ -95,6 +96,6 @@ class Sample:
 def _mean_width(rows: Rows, position: int, column: Column) -> float:
     """Of the column's stored values."""
     given = rows.kinds[position, : rows.count] < NULL
-    text = float((rows.spans[position, : rows.count][given] & 0xFFFFFFFF).sum()) / max(1, rows.count)
+    text = float(span_lengths(rows.spans[position, : rows.count][given]).sum()) / max(1, rows.count)
     is_long = column.type.is_string or column.type.family in (Family.JSON, Family.VECTOR, Family.OTHER)
     return text if is_long else min(text, 8)

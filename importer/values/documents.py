@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from importer.kernels.buffers import with_room
+from importer.kernels.buffers import span_lengths, with_room
 from importer.kernels.jit import Words
 from importer.kernels.spans import BYTES, NULL, TEXT
 from importer.values.cast import Cast, Fault, Value, is_utf8
@@ -121,7 +121,7 @@ class JsonCast(DocumentCast):
     _scratch: Words = field(default_factory=lambda: np.empty(0, np.int64))
 
     def store(self, cells: Cells, to: int) -> tuple[int, int]:
-        longest = int(np.max(cells.spans & 0xFFFFFFFF, where=cells.kinds < NULL, initial=0))
+        longest = int(np.max(span_lengths(cells.spans), where=cells.kinds < NULL, initial=0))
         count = longest // 2 + MAX_DEPTH + 2  # Only a container that is still open takes less than two bytes.
         self._scratch = with_room(self._scratch, count * (NODE_FIELDS + 1))
         order, nodes = self._scratch[:count], self._scratch[count : count * (NODE_FIELDS + 1)]

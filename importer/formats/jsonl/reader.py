@@ -13,7 +13,7 @@ from importer.formats.batch import Batch, Chunk, Reading
 from importer.formats.jsonl.lines import append_all, skip_byte_order_mark, whole_lines
 from importer.formats.jsonl.objects import Objects, count_rows, parse_objects, refuse_array
 from importer.formats.text import Stretch, Window, cut_chunks, open_chunk
-from importer.kernels.buffers import Arena
+from importer.kernels.buffers import Arena, span_starts
 from importer.kernels.jit import Bytes, Words
 from importer.kernels.spans import DEFAULT, NULL, NUMBER, TEXT, make_span
 from importer.sources.columns import ColumnMap, count_column_names, map_columns
@@ -83,7 +83,7 @@ def _spell(objects: Objects, unwrapped: NDArray[np.bool_], arena: Arena) -> tupl
     """The cell of each member. Those that are not `unwrapped` stay JSON, as nested values always do."""
     arena.used = 0
     spans = append_all(arena, objects.values)
-    starts = spans >> 32
+    starts = span_starts(spans)
     first_bytes = arena.data[starts]
     kinds = _KIND_BY_FIRST_BYTE[first_bytes]
     kinds[~unwrapped & (kinds == NUMBER)] = TEXT

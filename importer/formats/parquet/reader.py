@@ -9,7 +9,7 @@ from importer.errors import Place
 from importer.formats.arrow_cells import Cells, Spelling
 from importer.formats.batch import Batch, Chunk, Reading
 from importer.formats.parquet.file import ParquetFile, damaged, open_parquet
-from importer.kernels.buffers import Arena, with_room
+from importer.kernels.buffers import Arena, span_lengths, with_room
 from importer.kernels.jit import ByteGrid, WordGrid
 from importer.kernels.spans import NULL
 from importer.sources.columns import ColumnMap, map_columns
@@ -124,7 +124,7 @@ class ParquetReader:
 
     def _rows_that_fit(self, fields: list[int], count: int) -> int:
         """Judged by the last batch. Rows that share a dictionary's text are larger than the arena shows."""
-        sample = self._spans[fields, : count : count // SAMPLED_ROWS + 1] & 0xFFFFFFFF
+        sample = span_lengths(self._spans[fields, : count : count // SAMPLED_ROWS + 1])
         row_bytes = max(self._arena.used // count, int(sample.sum()) // sample.shape[1])
         return max(1, self._reading.batch_bytes // (row_bytes + len(self._spans) + 1))
 

@@ -6,6 +6,7 @@ from datetime import datetime
 import numpy as np
 
 from importer.errors import BadValueError
+from importer.kernels.buffers import span_lengths
 from importer.kernels.jit import Words
 from importer.physical.codec.arrays import spread_array
 from importer.physical.codec.computed import Computed, Results
@@ -109,7 +110,7 @@ def _take_pairs(rows: Rows, stream: Stream, origins: Words) -> Pairs:
 def _reject_long_keys(rows: Rows, pairs: Pairs, reject: Reject) -> None:
     if pairs.longest <= MAX_KEY_BYTES:
         return
-    for row in pairs.rows[(pairs.keys & 0xFFFFFFFF) > MAX_KEY_BYTES].tolist():
+    for row in pairs.rows[span_lengths(pairs.keys) > MAX_KEY_BYTES].tolist():
         problem = f"A key of this row is longer than the {MAX_KEY_BYTES:,} bytes that TiKV can store."
         fix = "Shorten the indexed values, or index only a prefix of them."
         reject(row, BadValueError(problem, at=rows.batch.place(row), fix=fix))

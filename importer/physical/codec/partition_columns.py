@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from importer.kernels.buffers import span_lengths, span_starts
 from importer.physical.codec.program import Program
 from importer.physical.codec.readback import ANY_BYTES
 from importer.physical.codec.surroundings import Surroundings
@@ -56,8 +57,8 @@ class ColumnKeys:
     def of(self, rows: Rows) -> NDArray[np.bytes_]:
         """Cut or filled to the longest bound. No key starts with another, so that changes no comparison."""
         spans, width = rows.words[self._slot, : rows.count], self._width
-        keys = sliding_window_view(rows.batch.arena.reserve(width), width)[spans >> 32]
-        keys[np.arange(width) >= (spans & 0xFFFFFFFF)[:, None]] = 0
+        keys = sliding_window_view(rows.batch.arena.reserve(width), width)[span_starts(spans)]
+        keys[np.arange(width) >= span_lengths(spans)[:, None]] = 0
         return np.ascontiguousarray(keys).view(f"S{width}")[:, 0]
 
 

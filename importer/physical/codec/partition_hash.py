@@ -6,7 +6,7 @@ from decimal import Decimal
 import numpy as np
 
 from importer.kernels.jit import Words
-from importer.kernels.spans import NULL
+from importer.kernels.spans import NULL, span_start
 from importer.physical.codec.checksum import crc_table
 from importer.physical.codec.checksum_kernels import extend_crcs
 from importer.physical.codec.program import Program
@@ -50,7 +50,7 @@ class KeyHash:
             return np.asarray(rows.words[self._sort_keys[position]].take(given))
         if kind.family in (Family.INTEGER, Family.YEAR):
             digits = (words.view(np.uint64) if kind.unsigned else words).astype(f"S{_INTEGER_BYTES}")
-            starts = (arena.append(digits.tobytes()) >> 32) + _INTEGER_BYTES * np.arange(len(given))
+            starts = span_start(arena.append(digits.tobytes())) + _INTEGER_BYTES * np.arange(len(given))
             return np.asarray(starts << 32 | np.char.str_len(digits))
         if kind.family == Family.DECIMAL:
             numbers = (Decimal(arena.read(span).decode()) for span in rows.spans[position, given].tolist())
