@@ -39,7 +39,6 @@ from importer.values.rules import CastRules
 HEAD_BYTES = 2**20
 PATIENCE_S = 10
 MAX_TABLE_NAME_CHARACTERS = 64
-COLLATION = "utf8mb4_bin"
 
 
 def preview_file(settings: Settings, path: str = "", *, has_target: bool) -> FilePreview:
@@ -159,7 +158,7 @@ class _Previewer:
         else:
             return None
         definition, _ = read_definition(schema.text, schema.path, "table", schema.name, name, lambda n: n)
-        return read_create_table(definition.sql, name, COLLATION)
+        return read_create_table(definition.sql, name)
 
     def _propose_settings(self, table: Table | None) -> None:
         if self._file.format == "csv":
@@ -221,7 +220,7 @@ class _Previewer:
             return None
         if is_needed:
             self.preview.proposed_definition = sql
-        return read_create_table(sql, name, COLLATION)
+        return read_create_table(sql, name)
 
     def _good_batches(self, reading: Reading, file: DataFile) -> Iterator[Batch]:
         with suppress(ImporterError):  # Showing the rows reports it.

@@ -10,14 +10,12 @@ from importer.steps.records import Estimate, Mode, TablePlan
 from importer.steps.sample import Sample, guess
 from importer.steps.step import Context
 from importer.steps.table_work import TableWork
-from importer.target.column_types import Collation
 from importer.target.contents import has_rows
-from importer.target.create_table import read_create_table, read_indexes
-from importer.target.definition import Definition
+from importer.target.create_table import DEFAULT_COLLATION, read_create_table, read_indexes
+from importer.target.databases import database_collation
 from importer.target.findings import Finding, failed, passed, skipped_checks
 from importer.target.session import Session
 from importer.target.table import TableName
-from importer.target.tokens import split_statements
 
 MAX_PROBLEMS_SHOWN = 20  # Of one check.
 REMOTE_SAMPLES_AT_ONCE = 16  # Each is mostly a wait for the storage.
@@ -66,8 +64,9 @@ class Prechecks:
         samples = {subject.name: sample for subject in subjects if (sample := self._prepare(subject))}
         is_remote = "://" in self._context.settings.mydumper.data_source_dir
         with ThreadPoolExecutor(REMOTE_SAMPLES_AT_ONCE) as pool:
+            for_each = pool.map if is_remote else map
             try:
-                for _ in (pool.map if is_remote else map)(Sample.take, samples.values()):
+                for _ in for_each(Sample.take, samples.values()):
                     self._context.check()
             finally:
                 pool.shutdown(cancel_futures=True)
@@ -83,7 +82,7 @@ class Prechecks:
         session, name = self._session, subject.name
         self._context.check()
         try:
-            collation = "utf8mb4_bin" if subject.exists else self._collation_of(name.database)
+            collation = DEFAULT_COLLATION if subject.exists else self._collation_of(name.database)
             table = read_create_table(subject.sql, name, collation, is_tidb=session.server.is_tidb)
         except SourceError:
             return None  # Only the server can judge a definition such as CREATE TABLE ... LIKE.
@@ -104,18 +103,9 @@ class Prechecks:
     def _collation_of(self, database: str) -> str:
         """What a new table will inherit."""
         if database not in self._collations:
-            query = "SELECT DEFAULT_COLLATION_NAME FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = %s"
-            found = self._session.query(query, database)
-            self._collations[database] = (
-                found[0][0] if found else self._as_defined(self._databases.get(database))
-            )
+            definition = self._databases.get(database)
+            self._collations[database] = database_collation(self._session, database, definition)
         return self._collations[database]
-
-    def _as_defined(self, database: Definition | None) -> str:
-        [(name,)] = self._session.query("SELECT @@collation_server")
-        statements = split_statements(database.sql, database.origin) if database else ()
-        tokens = [token for statement in statements for token in statement.tokens]
-        return Collation(name, self._session.server.is_tidb).under(tokens).name
 
     def _note(self, name: str, all_well: str, errors: Sequence[ImporterError], *, fatal: bool = True) -> None:
         shown = list(errors[:MAX_PROBLEMS_SHOWN])

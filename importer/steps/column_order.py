@@ -13,7 +13,7 @@ from importer.target.table import TableName
 @lru_cache(64)
 def column_names(sql: str, name: TableName) -> tuple[str, ...]:
     try:
-        return tuple(column.name for column in read_create_table(sql, name, "utf8mb4_bin").columns)
+        return tuple(column.name for column in read_create_table(sql, name).columns)
     except SourceError:  # The server judges it when the table is created.
         return ()
 

@@ -40,9 +40,7 @@ class PrepareTable(TableStep[TablePlan]):
                 raise TargetError(
                     "The table was dropped during the import.", at=str(self.name), fix="Start again."
                 )
-            table = self.as_defined or read_create_table(
-                sql, self.name, "utf8mb4_bin", is_tidb=session.server.is_tidb
-            )
+            table = self.as_defined or read_create_table(sql, self.name, is_tidb=session.server.is_tidb)
             had_rows = not self.as_defined and has_rows(session, self.name)
             if had_rows and self.parts and settings.conflict.strategy in ("", "error"):
                 context.log("warning", f"{self.name} holds rows already, and the import adds to them.")

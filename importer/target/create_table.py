@@ -13,6 +13,8 @@ from importer.target.tokens import Token, dotted_name, find, nest, split_list, s
 _KEY_WORDS = ("PRIMARY", "UNIQUE", "KEY", "INDEX", "FULLTEXT", "SPATIAL", "FOREIGN", "CHECK")
 # Their first words are not reserved, so a column may have such a name.
 _KEY_PHRASES = (("VECTOR", "INDEX"), ("VECTOR", "KEY"), ("COLUMNAR", "INDEX"), ("PERIOD", "FOR"))
+DEFAULT_COLLATION = "utf8mb4_bin"  # TiDB's. What a server shows of a table always states its own.
+
 _DEFAULT_SHARD_BITS = 5
 
 
@@ -32,7 +34,9 @@ class _Key:
     rest: Sequence[Token] = ()
 
 
-def read_create_table(sql: str, name: TableName, default_collation: str, *, is_tidb: bool = True) -> Table:
+def read_create_table(
+    sql: str, name: TableName, default_collation: str = DEFAULT_COLLATION, *, is_tidb: bool = True
+) -> Table:
     """`default_collation` is the database's. `is_tidb` decides which collation a bare charset implies."""
     try:
         return _read_table(sql, name, Collation("", is_tidb).named(default_collation))

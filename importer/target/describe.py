@@ -24,7 +24,7 @@ _MEMBERS = re.compile(r"(?m)^(  `(?:[^`]|``)*` (?:enum|set)\()((?:'(?:[^']|'')*+
 def describe_table(session: Session, name: TableName) -> Table | None:
     """None if there is no such table."""
     sql = show_table(session, name)
-    return read_create_table(sql, name, "utf8mb4_bin", is_tidb=session.server.is_tidb) if sql else None
+    return read_create_table(sql, name, is_tidb=session.server.is_tidb) if sql else None
 
 
 def show_table(session: Session, name: TableName) -> str | None:

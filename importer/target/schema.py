@@ -182,7 +182,7 @@ def _create_table(session: Session, table: Definition, check: Callable[[], None]
 def _remark_on_existing(existing: Table, table: Definition, is_tidb: bool) -> str:
     remark = f"{table.name} exists already, so {table.origin} was not run."
     try:
-        defined = read_create_table(table.sql, existing.name, "utf8mb4_bin", is_tidb=is_tidb)
+        defined = read_create_table(table.sql, existing.name, is_tidb=is_tidb)
     except SourceError:
         return f"{remark} The file cannot be read, so their columns were not compared."
     if differences := _differences(existing.columns, defined.columns):
