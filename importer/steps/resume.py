@@ -142,13 +142,15 @@ class _Inspection:
             return self.plan.model_copy(update={"table": self._now})  # As when a column has been widened.
         return self.plan if self.standing.restart == "repeat" else None
 
+    @property
+    def _are_markers_gone(self) -> bool:
+        return self._loaded is None or (self._loaded == 0 and self.standing.rows_imported > 0)
+
     def _change_while_unfinished(self) -> ImporterError | None:
         assert self._now
         if self.plan.physical:
             return self._physical_change()
-        if self.plan.marker_database and (
-            self._loaded is None or self._loaded == 0 < self.standing.rows_imported
-        ):
+        if self.plan.marker_database and self._are_markers_gone:
             return TargetError("The job's progress markers are gone from the target.")
         if self._is_filled and not self.plan.had_rows and not self._has_written:
             return TargetError("Something else has written to it.")

@@ -115,13 +115,14 @@ def share_engines(plan: TablePlan, engine_bytes: int) -> Iterator[_Share]:
 def scan_steps(plan: TablePlan, table: int) -> list[ScanFiles]:
     engine_bytes = plan.physical.engine_bytes if plan.physical else plan.source_bytes + 1
 
-    def bundle_of(numbered: tuple[int, _Share]) -> tuple[_Share, int]:
+    def bundle_of(numbered: tuple[int, _Share]) -> tuple[_Share, bool, int]:
+        """Tiny files that follow one another share a step. Any other file has its own."""
         number, share = numbered
         is_tiny = plan.parts[number].size <= TINY_FILE_BYTES and share.engines == 1
-        return share, number // MAX_TINY_FILES if is_tiny else ~number
+        return share, is_tiny, number // MAX_TINY_FILES if is_tiny else number
 
     steps = []
-    for (share, _), members in groupby(enumerate(share_engines(plan, engine_bytes)), bundle_of):
+    for (share, *_), members in groupby(enumerate(share_engines(plan, engine_bytes)), bundle_of):
         numbers = [number for number, _ in members]
         steps.append(ScanFiles(table=table, first_part=numbers[0], parts=len(numbers), **share._asdict()))
     return steps

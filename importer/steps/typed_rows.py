@@ -126,8 +126,9 @@ class TypedRows:
         for part, batch in self._batches(step):
             bad_cells = {cell.row: cell for cell in sorted(self._type(batch, part), reverse=True)}
             rejected = sorted(bad_cells.keys() | batch.misfits.keys())
-            for row in rejected if records_rejects or not self._bad_rows else ():
-                self.reject(row, batch.misfits.get(row) or self._caster.explain(rows, bad_cells[row]))
+            if records_rejects or not self._bad_rows:
+                for row in rejected:
+                    self.reject(row, batch.misfits.get(row) or self._caster.explain(rows, bad_cells[row]))
             self._leave_out(rejected)
             self._left_out |= dict.fromkeys(batch.columns.left_out)
             self.count += batch.count
@@ -140,7 +141,8 @@ class TypedRows:
     def _batches(self, step: ChunkStep[Result]) -> Iterator[tuple[int, Batch]]:
         for part, chunk in enumerate(step.chunk.members, step.part):
             for batch in self._work.read_chunk(chunk):
-                self._chunk, self._batch, batch.file_origin = chunk, batch, part << ROW_BITS
+                batch.file_origin = part << ROW_BITS
+                self._chunk, self._batch = chunk, batch
                 yield part, batch
 
     def _leave_out(self, rejected: list[int]) -> None:
@@ -162,7 +164,8 @@ class TypedRows:
             missing = column.missing(rows, keeps_zero=self._keeps_zero)
             if bad_cells or batch.misfits:
                 bad_rows = [*(cell.row for cell in bad_cells), *batch.misfits]
-                rows.kinds[column.position, bad_rows], missing = DEFAULT, np.setdiff1d(missing, bad_rows)
+                rows.kinds[column.position, bad_rows] = DEFAULT
+                missing = np.setdiff1d(missing, bad_rows)
             if len(missing):
                 # Nobody sees hidden row ids, and a clash among them is caught like any duplicate.
                 base = self._greatest_given_id if column == self._id_column else 0

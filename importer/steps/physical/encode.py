@@ -43,9 +43,8 @@ class EncodeChunk(ChunkStep[Encoded]):
                     pairs.rows = rows.ordinals[pairs.rows]
                     checksum.add(pairs)
                     is_record = stream is encoder.streams[0]
-                    (records if is_record else entries).add(
-                        stream, pairs, origin, unique=bool(stream.unique_key)
-                    )
+                    writer = records if is_record else entries
+                    writer.add(stream, pairs, origin, unique=bool(stream.unique_key))
                     if is_record and work.data_engines > 1:
                         ledger.add(stream, pairs.without_values(), origin, unique=True)
                 done_bytes = self.chunk.bytes_of(typed.count) // 2
