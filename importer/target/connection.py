@@ -44,6 +44,7 @@ class SqlError(TargetError):
 class Connection(_Base):
     """All that reaches into PyMySQL: it cannot send a statement without copying it and waiting for it."""
 
+    server_status: int
     _sock: socket.socket | None
     _read_timeout: float | None
     _ssl_required: bool
