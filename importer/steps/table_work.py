@@ -13,6 +13,7 @@ from importer.errors import SourceError
 from importer.formats.batch import BATCH_BYTES, Batch, Chunk, Reading
 from importer.formats.readers import open_reader, read_file
 from importer.physical.codec.weights import Weights
+from importer.sources.files import USUAL_COMPRESSION
 from importer.sources.storage import open_source
 from importer.steps.records import Scanned, TablePlan
 from importer.steps.step import Context
@@ -28,12 +29,15 @@ _CHUNK_BYTES = {
     "physical": (4 * MIB, 64 * MIB, 16),
     "check": (4 * MIB, 64 * MIB, 16),
 }
-_USUAL_COMPRESSION = 3
 BATCH_BYTES_PER_COLUMN = 12 * 2**10  # A batch of a wide table needs enough rows to be worth its calls.
 ROW_BITS = 40  # An origin is a part's number, then the row's number within it.
-MAX_CACHED_WEIGHTS = 16
+MAX_CACHED_JOBS = 16
 
-_weights: dict[tuple[str, str], Weights] = {}  # By job and collation, so that a job's steps learn them once.
+
+@lru_cache(MAX_CACHED_JOBS)
+def _weights_of(job_key: str) -> dict[str, Weights]:
+    """By collation, so that a job's steps learn them once."""
+    return {}
 
 
 def table_folder(scratch: Path, table: int) -> Path:
@@ -55,7 +59,7 @@ class TableWork:
     def reading(self) -> Reading:
         context, source = self.context, self.context.settings.mydumper
         least, most, chunks = _CHUNK_BYTES[self.plan.mode]
-        size = self.plan.source_bytes + (_USUAL_COMPRESSION - 1) * self.plan.compressed_bytes
+        size = self.plan.source_bytes + (USUAL_COMPRESSION - 1) * self.plan.compressed_bytes
         most = min(most, self.plan.physical.engine_bytes) if self.plan.physical else most
         chunk_bytes = source.max_region_size or min(max(least, size // chunks), most)
         return Reading(
@@ -98,12 +102,10 @@ class TableWork:
         return _ask_weights(self.context.settings, collation, [text])[0]
 
     def weights(self, collation: str) -> Weights:
-        key = self.context.job_key, collation
-        if (weights := _weights.get(key)) is None:
-            if len(_weights) >= MAX_CACHED_WEIGHTS:
-                _weights.clear()
-            weights = _weights[key] = Weights(collation, partial(_ask_weights, self.context.settings))
-        return weights
+        known = _weights_of(self.context.job_key)
+        if collation not in known:
+            known[collation] = Weights(collation, partial(_ask_weights, self.context.settings))
+        return known[collation]
 
     def read_chunk(self, chunk: Chunk) -> Iterator[Batch]:
         """Without its followers."""
