@@ -80,6 +80,7 @@ class _Taker:
                 self._define(schema, "table", name)
             own = [source.own_schemas.get(file.path) for file in files]
             self.inventory.origins[name] = [each.name if each else None for each in own]
+            self._dumped |= {each.name: file.path for each, file in zip(own, files, strict=True) if each}
             for shard in filter(None, own):
                 if shard.name not in self.inventory.sql_by_origin:
                     self._read(shard, "table", name)
@@ -124,7 +125,7 @@ class _Taker:
     def _refuse_second_copies(self, file: DataFile, dump: "DumpContents") -> None:
         for name in {table.name for table in dump.tables} & {rows.name for rows in dump.rows}:
             if (other := self._dumped.setdefault(name, file.path)) != file.path:
-                fix = "Keep one of the dumps in the source."
+                fix = "Keep one of the two copies in the source."
                 raise SourceError(f"{other} holds the whole of {name} too.", at=file.path, fix=fix)
 
     def _report(self, file: DataFile, dump: "DumpContents") -> None:

@@ -86,7 +86,8 @@ def _define_missing(context: Context, inventory: Inventory, absent: set[TableNam
     for name in sorted(absent - defined):
         files = [part.file for part in inventory.parts[name]]
         if any(file.format == "sql" for file in files):
-            refusals.append(f"{name} (for {files[0].path})")
+            hint = "If that file is a whole dump, give it a name such as dump.sql."
+            refusals.append(f"{name} (for {files[0].path}). {hint}")
             continue
         from importer.formats.proposal import propose_table
 
@@ -99,7 +100,7 @@ def _define_missing(context: Context, inventory: Inventory, absent: set[TableNam
             refusals.append(f"{name} (for {files[0].path}), for which the data suggests:\n{sql}\n")
     if refusals:
         raise TargetError(
-            f"There is no table and no schema file for {'; '.join(refusals)}",
+            f"There is no table and no schema file for {' Nor for '.join(refusals)}",
             fix="Create it, or add a file named database.table-schema.sql. To use a suggested definition, "
             "set mydumper.create-missing-tables = true.",
         )
