@@ -204,6 +204,9 @@ class _Planner:
         schemas: dict[TableName, SchemaFile] = {}
         for found, text in zip(chosen, read_texts(chosen, self._source.character_set), strict=True):
             assert found.name
+            if kind is Kind.DATABASE and not text.strip():
+                self._skipped.append(Skipped(found.path, "empty"))
+                continue
             first = schemas.setdefault(found.name, SchemaFile(found.path, found.name, text))
             if first.text != text:
                 raise SourceError(

@@ -270,3 +270,8 @@ def test_a_column_rule_that_applies_to_no_table_is_refused(tmp_path):
     with pytest.raises(SettingsError, match=r"mydumper\.columns\[2\]: .*db\.tt"):
         plan_of(tmp_path, ["db.t.csv"], columns=rules)
     assert plan_of(tmp_path, ["db.tt.csv"], columns=rules, filter=["db.t"]).tables
+
+
+def test_an_empty_database_file_leaves_the_database_to_its_defaults(tmp_path):
+    plan = plan_of(tmp_path, {"db.t.csv": "1", "db-schema-create.sql": "\n"})
+    assert (plan.databases, plan.skipped) == ((("db", None),), (("db-schema-create.sql", "empty"),))
