@@ -15,12 +15,13 @@ from importer.logical.diagnosis import DUPLICATE_FIX
 from importer.physical.codec.pairs import Pairs
 from importer.steps.conflicts.reporting import describe_conflict, record_conflicts
 from importer.steps.table_work import ROW_BITS, TableWork
-from importer.target.table import Table, UniqueKey
+from importer.target.table import ROW_ID, Table, UniqueKey
 from importer.values.caster import Caster
 from importer.values.complaints import show
 from importer.values.rows import Rows
 
 MAX_SEARCH_S = 120  # For the other row, once a logical import has failed.
+_ROW_ID_FIX = f"To give the rows new ids, list {ROW_ID.name} in [[mydumper.ignore-columns]]."
 
 
 def explain_duplicate(
@@ -37,11 +38,11 @@ def explain_duplicate(
             record_conflicts(
                 work, [describe_conflict(table, key, origins[-1], lost, RowImage(first_at, kept))]
             )
-    other = first_at or "A row that was in the table before"
+    other = first_at or "a row that was in the table before"
     return DuplicateKeyError(
         f"Duplicate entry {entry} for key {key.name} of {table.name}: {other} has it too{spelling}.",
         at=at,
-        fix=DUPLICATE_FIX,
+        fix=_ROW_ID_FIX if key.name == ROW_ID.name else DUPLICATE_FIX,
     )
 
 

@@ -245,3 +245,13 @@ def test_a_search_that_is_planned_twice_does_not_wait_for_its_own_merges(bench, 
     bench.load(TWO_KEYS, *files, settings=under("replace") | {"mydumper": {"max-region-size": 200}})
     assert bench.rows() == one_at_a_time(rows, "replace")
     assert len(stages) > 2
+
+
+@pytest.mark.parametrize("mode", ["physical"])
+def test_hidden_row_ids_that_collide_are_told_how_to_get_new_ones(bench):
+    settings = {"conflict": {"strategy": "replace"}}
+    with pytest.raises(DuplicateKeyError, match=r"list _tidb_rowid in \[\[mydumper\.ignore-columns"):
+        bench.load("(n INT)", "n,_tidb_rowid\n1,1\n", "n,_tidb_rowid\n2,1\n", settings=settings)
+    ignored = [{"table-filter": ["*.*"], "columns": ["_tidb_rowid"]}]
+    bench.run(settings | {"mydumper": {"ignore-columns": ignored}})
+    assert bench.rows() == [(1,), (2,)]
