@@ -149,7 +149,7 @@ class _Mapper:
             return [self._stated(name, "by-position") if name else None for name in names]
         if isinstance(fields, int):
             return self._targets_by_count(file, count, constants, at)
-        return [self._target_by_name(name, replace(at, field=i + 1)) for i, name in enumerate(fields)]
+        return [self._target_by_name(file, name, replace(at, field=i + 1)) for i, name in enumerate(fields)]
 
     def _targets_by_count(
         self, file: DataFile, count: int, constants: Mapping[int, object], at: Place
@@ -174,7 +174,7 @@ class _Mapper:
             fix="Check the separator, add a header, or use by-position in [[mydumper.columns]].",
         )
 
-    def _target_by_name(self, name: str, at: Place) -> int | str | None:
+    def _target_by_name(self, file: DataFile, name: str, at: Place) -> int | str | None:
         key = self._key(name)
         if key in self._skipped:
             return None
@@ -191,11 +191,12 @@ class _Mapper:
                 fix="Name it, discard it with skip = [''] in [[mydumper.columns]], or, if every row ends "
                 "with a separator, set mydumper.csv.trim-last-separator.",
             )
+        header = " If this row is data, set mydumper.csv.header = false." * (file.format in ("csv", "xlsx"))
         raise SourceError(
             f"{self._table.name} has no column {name[:MAX_NAME_SHOWN]!r}.",
             at=at,
             fix=f"{self._suggest(name)} To map or discard the field, use rename or skip in "
-            "[[mydumper.columns]]. If this row is data, set mydumper.csv.header = false.",
+            f"[[mydumper.columns]].{header}",
         )
 
     def _stated(self, name: str, origin: str) -> int:

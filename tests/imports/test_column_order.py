@@ -2,6 +2,7 @@
 
 import pytest
 
+from importer.errors import SourceError
 from tests.imports.support import write_files
 
 SHARDS = {
@@ -43,3 +44,10 @@ def test_columns_that_the_table_names_otherwise_keep_their_places(bench):
     bench.server.query(f"CREATE TABLE {bench.database}.t (c INT, renamed INT, a INT)")
     bench.load("(a INT, b INT, c INT)", "INSERT INTO t VALUES (1, 2, 3);", suffix="sql")
     assert bench.rows("a, renamed, c") == [(1, 2, 3)]
+
+
+@pytest.mark.parametrize("mode", ["logical"])
+def test_an_unknown_column_in_an_insert_gets_no_advice_about_headers(bench):
+    with pytest.raises(SourceError, match="has no column 'z'") as refused:
+        bench.load("(a INT)", "INSERT INTO t (z) VALUES (1);", suffix="sql")
+    assert "header" not in refused.value.fix
