@@ -88,6 +88,8 @@ class _Sniffer:
             layout, offset = self._by_name()
         if layout.separator != self.separator:
             self.remarks.append(f"Its fields are separated by {layout.separator!r}.")
+        if self.terminator == "\n" and self.head.partition(b"\n")[0].endswith(b"\r"):
+            self.remarks.append("Its lines end in CR LF, and the stated terminator leaves the CR in the row.")
         if layout.skips_space:
             self.remarks.append("A space after a separator is taken as part of it.")
         if self.table and layout.fields:
