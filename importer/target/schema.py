@@ -11,14 +11,13 @@ from pymysql.constants import ER
 
 from importer.config import Settings
 from importer.errors import ImporterError, SourceError, TargetError
-from importer.target.definition import Definition, Kind, read_definition
-from importer.target.describe import describe_table, is_view, plain_syntax, read_create_table, show_create
+from importer.target.create_table import read_create_table
+from importer.target.definition import Definition, Kind
+from importer.target.describe import describe_table, is_view, plain_syntax, show_create
 from importer.target.retry import attempts, is_transient
 from importer.target.session import Session, SqlError, connect
 from importer.target.table import Column, Table, TableName, quote_name
 from importer.target.waits import CHECK_INTERVAL_S
-
-__all__ = ["Definition", "Kind", "create_schema", "create_views", "read_definition"]
 
 MAX_CONNECTIONS = 16
 MAX_DIFFERENCES_SHOWN = 5

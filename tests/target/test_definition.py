@@ -1,7 +1,7 @@
 import pytest
 
 from importer.errors import SourceError, UnsupportedError
-from importer.target.schema import read_definition
+from importer.target.definition import read_definition
 from importer.target.table import TableName
 
 ROUTES = {TableName("old", "a"): TableName("new", "b"), TableName("old", "same"): TableName("new", "same")}

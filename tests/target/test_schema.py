@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from importer.errors import TargetError
-from importer.target.schema import create_schema, create_views, read_definition
+from importer.target.definition import read_definition
+from importer.target.schema import create_schema, create_views
 from importer.target.table import TableName
 from tests.target.helpers import confined_user, settings_for
 
