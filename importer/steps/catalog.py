@@ -25,13 +25,17 @@ def step_kind(name: str) -> type[Step[Any]]:
     return STEP_KINDS[name]
 
 
+def import_steps() -> None:
+    for module in _MODULES:
+        import_module(f"importer.steps.{module}")
+
+
 def warm_up() -> None:
     """Load now what a job would load on its way, for a process that stays."""
     from importer.kernels.cache import kernel_modules
     from importer.kernels.jit import compile_module
 
-    for module in _MODULES:
-        import_module(f"importer.steps.{module}")
+    import_steps()
     for module in kernel_modules():
         compile_module(module)
 

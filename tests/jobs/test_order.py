@@ -20,6 +20,13 @@ def test_a_table_is_finished_before_the_next_is_begun(world):
     assert job.tables.first().next_id == 2**64 - 1
 
 
+def test_a_job_stored_by_a_later_version_is_not_run(world):
+    job = world.submit()
+    type(job).objects.filter(pk=job.pk).update(format_version=job.format_version + 1)
+    assert "A later version" in world.drain(job).failure.problem
+    assert world.ran == []
+
+
 def overlap(one, other):
     if one.table is None or other.table is None:
         return True

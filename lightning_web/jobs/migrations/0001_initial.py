@@ -218,6 +218,7 @@ class Migration(migrations.Migration):
                         default=lightning_web.jobs.models.job.new_key, editable=False, max_length=32
                     ),
                 ),
+                ("format_version", models.PositiveSmallIntegerField(default=1, editable=False)),
                 (
                     "revision",
                     models.PositiveIntegerField(default=0, help_text="Rises with each start and each plan."),

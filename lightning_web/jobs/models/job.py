@@ -19,6 +19,8 @@ from lightning_web.jobs.models.registry import Connection, Storage, public_locat
 MAX_CONCURRENCY = 10_000
 STALLED_AFTER = timedelta(seconds=15)
 
+FORMAT_VERSION = 1  # Of a job's settings, steps, results and scratch files.
+
 
 class JobState(models.TextChoices):
     QUEUED = "queued"
@@ -90,6 +92,7 @@ class ImportJob(models.Model):
 
     # The scheduler's and the timer's notes.
     key = models.CharField(max_length=32, default=new_key, editable=False)
+    format_version = models.PositiveSmallIntegerField(default=FORMAT_VERSION, editable=False)
     revision = models.PositiveIntegerField(default=0, help_text="Rises with each start and each plan.")
     settings_revision = models.PositiveIntegerField(default=0)
     locked_databases = models.JSONField(null=True, blank=True, help_text="Null until the locks are taken.")

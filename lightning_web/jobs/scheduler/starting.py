@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from django.db.models import Count, F, Q, Sum
 from django.utils import timezone
 
+from importer.errors import UnsupportedError
 from importer.steps.step import Phase
 from lightning_web.jobs.models import ImportJob, JobState, StepState, TableImport
-from lightning_web.jobs.models.job import new_key
+from lightning_web.jobs.models.job import FORMAT_VERSION, new_key
 from lightning_web.jobs.models.work import WHOLE
 from lightning_web.jobs.scheduler import disks, lifecycle
 from lightning_web.jobs.scheduler.attempt import Attempt
@@ -28,6 +29,10 @@ _PROGRESS = ("done_bytes", "rows_read", "rows_imported")
 
 def start(worker: "Worker", job: ImportJob) -> None:
     """It may leave the job queued: the timer calls again."""
+    if job.format_version > FORMAT_VERSION:
+        raise UnsupportedError(
+            "A later version of Lightning Web stored this job.", fix="Resume it with that one."
+        )
     if job.has_running_steps():
         return None  # They are from before a pause, and about to stop.
     resumption = None
