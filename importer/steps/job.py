@@ -18,9 +18,10 @@ from importer.steps.prepare import PrepareTable, requested_mode
 from importer.steps.records import Estimate, JobPlan, TablePlan
 from importer.steps.resume import drop_markers
 from importer.steps.step import Context, Phase, Step
+from importer.target.create_table import read_create_table
 from importer.target.databases import database_collation
 from importer.target.definition import Definition
-from importer.target.describe import read_create_table, show_table
+from importer.target.describe import show_table
 from importer.target.schema import create_schema, create_views
 from importer.target.session import Session, connect
 from importer.target.table import Table, TableName

@@ -10,7 +10,8 @@ from importer.steps.scan import table_steps
 from importer.steps.small_table import ImportSmallTable, is_small
 from importer.steps.step import Context, Phase, Step, TableStep
 from importer.target.contents import greatest_id, has_rows, server_id
-from importer.target.describe import read_create_table, show_table
+from importer.target.create_table import read_create_table
+from importer.target.describe import show_table
 from importer.target.pool import borrow
 from importer.target.table import Table, TableName
 from importer.values.ids import id_column

@@ -11,8 +11,6 @@ from importer.target.create_table import read_create_table, read_engine
 from importer.target.session import Session, SqlError
 from importer.target.table import Table, TableName
 
-__all__ = ["describe_table", "is_view", "plain_syntax", "read_create_table", "show_create", "show_table"]
-
 # They change where a literal ends, or what SHOW CREATE TABLE leaves out.
 _SYNTAX_MODES = {
     *("NO_BACKSLASH_ESCAPES", "ANSI_QUOTES", "NO_FIELD_OPTIONS", "NO_KEY_OPTIONS", "NO_TABLE_OPTIONS"),

@@ -7,7 +7,7 @@ from importer.errors import BadValueError
 from importer.kernels.spans import BYTES, DEFAULT, NUMBER
 from importer.logical.insert_kernels import BACKSLASH, QUOTE
 from importer.logical.inserts import Dialect, Inserts
-from importer.target.describe import read_create_table
+from importer.target.create_table import read_create_table
 from importer.target.table import TableName
 from tests.logical.support import batches_of, relay
 

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from importer.errors import SourceError, TargetError, UnsupportedError
-from importer.target.describe import describe_table, escape_members, read_create_table
+from importer.target.create_table import read_create_table
+from importer.target.describe import describe_table, escape_members
 from importer.target.session import connect
 from importer.target.table import AutoRandom, Column, ColumnType, Family, KeyPart, TableName, UniqueKey
 from tests.target.helpers import settings_for

@@ -3,7 +3,7 @@ from importer.formats.batch import Reading
 from importer.formats.readers import read_file
 from importer.sources.files import DataFile
 from importer.sources.storage import open_storage
-from importer.target.describe import read_create_table
+from importer.target.create_table import read_create_table
 from importer.target.table import TableName
 from importer.values.rows import Rows
 
