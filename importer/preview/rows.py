@@ -71,7 +71,7 @@ class RowSampler:
         if ids := id_column(table):
             ids.forget_nulls(rows)
         spans, kinds = rows.spans.copy(), rows.kinds.copy()  # Casting respells them.
-        given = [position for position, column in enumerate(table.columns) if not column.generated]
+        given = table.given_positions
         bad = {(cell.row, cell.column): cell for cell in self._caster.cast_what_fits(rows, rules, given)}
         bad_rows = sorted({row for row, _ in bad} | batch.misfits.keys())
         first = range(min(batch.count, ROWS_SHOWN - self.count))

@@ -69,9 +69,8 @@ class Sample:
         table = rows.table
         if column := id_column(table):
             column.forget_nulls(rows)
-        given = [position for position, column in enumerate(table.columns) if not column.generated]
         caster = Caster(table, self._work.sort_key, stored_forms=self._work.plan.mode == "physical")
-        caster.cast(rows, self._work.rules(rows.batch), given)
+        caster.cast(rows, self._work.rules(rows.batch), table.given_positions)
 
     def _extrapolate(self, rows: Rows, chunk: Chunk) -> Estimate:
         table = rows.table

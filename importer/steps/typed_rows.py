@@ -59,8 +59,7 @@ class TypedRows:
         self._work = work
         self.rows = Rows(table, slots)
         self._caster = Caster(table, work.sort_key, stored_forms=stored_forms)
-        given = [position for position, column in enumerate(table.columns) if not column.generated]
-        self._given = given if columns is None else columns
+        self._given = table.given_positions if columns is None else columns
         self._id_column = id_column(table)
         self._id_columns = [c for c in (self._id_column, row_id) if c and c.position in self._given]
         self._left_out: dict[str, None] = {}

@@ -127,3 +127,8 @@ class Table:
     columns: tuple[Column, ...]  # In the order of SELECT *.
     unique_keys: tuple[UniqueKey, ...] = ()
     auto_random: AutoRandom | None = None
+
+    @property
+    def given_positions(self) -> list[int]:
+        """Of the columns whose values a source can give: all but the generated ones."""
+        return [position for position, column in enumerate(self.columns) if not column.generated]
