@@ -123,9 +123,8 @@ class Stores:
         for store in stores[:CONFIG_SOURCES]:
             server = Server(f"The status port of TiKV store {store.id}", store.status_address, "")
             try:
-                self._config = StoreConfig.model_validate_json(
-                    self._network.request(server, "GET", "/config")
-                )
+                reply = self._network.request(server, "GET", "/config")
+                self._config = StoreConfig.model_validate_json(reply)
             except (TargetError, ValidationError) as error:
                 logger.info("The configuration of store %d is unknown. %s", store.id, error)
             else:

@@ -25,30 +25,20 @@ _EXTRACTED_JSON = re.compile(r"json_extract\(`(?:[^`]|``)+`[, ]+\)|`(?:[^`]|``)+
 
 
 def find_obstacle(info: TableInfo) -> str | None:
-    columns, indexes, partition = info.columns, info.all_indexes, info.partition
-    reorganizing = partition and (
-        partition.ddl_state or partition.adding_definitions or partition.dropping_definitions
-    )
+    columns = info.columns
     read_back = [columns[position] for position in positions_read_back(info)]
     read_back += [column for column in columns if column.default_is_expr]
+    is_exact = all(_reads_back_exactly(info, column) for column in read_back)
+    has_checks = any(check.enforced for check in info.checks)
     obstacles = {
-        "DDL is in progress on it": bool(reorganizing or info.exchange_partition_info)
-        or {info.state, *(index.state for index in indexes)} != {PUBLIC}
-        or not all(column.is_settled for column in columns),
+        "DDL is in progress on it": _is_being_altered(info),
         "it is a cached or temporary table": bool(info.cache_table_status or info.temp_table_type),
-        "it has CHECK constraints, which only the server can test": any(
-            check.enforced for check in info.checks
-        ),
+        "it has CHECK constraints, which only the server can test": has_checks,
         "it has a type that is unknown here": not all(map(_has_known_type, columns)),
-        "it has a kind of index that is unknown here": info.common_handle_version > 1
-        or any(
-            i.inverted_index or i.full_text_index or i.condition or i.global_index_version for i in indexes
-        ),
+        "it has a kind of index that is unknown here": _has_unknown_index(info),
         "it is partitioned in a way that is unknown here": not is_understood(info),
         "it has a default that differs from row to row": any(map(has_random_default, columns)),
-        "the server cannot show exactly what it computes for it": not all(
-            _reads_back_exactly(info, column) for column in read_back
-        ),
+        "the server cannot show exactly what it computes for it": not is_exact,
     }
     return next((reason for reason, applies in obstacles.items() if applies), None)
 
@@ -72,6 +62,22 @@ def has_random_default(column: ColumnInfo) -> bool:
         return False
     calls = _CALL.findall(_STRING.sub("", column.default or "")) or [column.default or ""]
     return not all(map(_STEADY.fullmatch, calls))
+
+
+def _is_being_altered(info: TableInfo) -> bool:
+    partition = info.partition
+    if partition and (partition.ddl_state or partition.adding_definitions or partition.dropping_definitions):
+        return True
+    states = {info.state, *(index.state for index in info.all_indexes)}
+    is_settled = states == {PUBLIC} and all(column.is_settled for column in info.columns)
+    return bool(info.exchange_partition_info) or not is_settled
+
+
+def _has_unknown_index(info: TableInfo) -> bool:
+    return info.common_handle_version > 1 or any(
+        index.inverted_index or index.full_text_index or index.condition or index.global_index_version
+        for index in info.all_indexes
+    )
 
 
 def _has_known_type(column: ColumnInfo) -> bool:

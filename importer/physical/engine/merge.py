@@ -24,9 +24,11 @@ def plan_merges(runs: Sequence[Run], samples: Sequence[bytes]) -> list[tuple[int
     """Merges, by group, that bring the number of overlapping runs down. None if one merge can read them."""
     layers = stack_layers(runs)
     groups = -(-len(layers) // MAX_FAN_IN)
+    if groups <= 1:
+        return []
     return [
         (group, keys)
-        for group in range(groups if groups > 1 else 0)
+        for group in range(groups)
         for keys in cut_ranges(list(chain.from_iterable(layers[group::groups])), samples[group::groups])
         if keys.runs
     ]

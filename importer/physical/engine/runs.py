@@ -80,10 +80,8 @@ class RunFile:
 
     def write_list(self, blocks: Sequence[Block]) -> Run:
         numbers = np.array([(*block[3:], len(block.first), len(block.last)) for block in blocks], np.int64)
-        listing, offset = (
-            numbers.tobytes() + b"".join(block.first + block.last for block in blocks),
-            self._out.size,
-        )
+        listing = numbers.tobytes() + b"".join(block.first + block.last for block in blocks)
+        offset = self._out.size
         self._out.write(listing)
         return Run(
             path=self._path,
