@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pymysql
 
-from benchmarks.runners import by_command, sink
+from benchmarks.runners import by_command, login_of, sink
 from benchmarks.workloads import sysbench
 
 EVERY = 100
-LOGIN = ("host", "port", "user", "password")
 
 
 def repeat_an_id(fields):
@@ -60,7 +59,7 @@ def measure(case, mode, scale, runs):
         with ProcessPoolExecutor(1) as pool:  # Our own peak memory would count as that of the command.
             pool.submit(write_source, home / "source", scale, change).result()
         for _ in range(runs):
-            with pymysql.connect(**{key: target[key] for key in LOGIN}) as connection:
+            with pymysql.connect(**login_of(target)) as connection:
                 connection.query("DROP DATABASE IF EXISTS bench")
             if case == "upsert":
                 by_command(home, target, home / "source", backend)

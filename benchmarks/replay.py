@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
 
-from benchmarks.runners import Cost
+from benchmarks.runners import Cost, login_of
 
 STATEMENT_BYTES = 300 * 2**10
 STATEMENTS_PER_COMMIT = 4
@@ -19,7 +19,7 @@ def by_replay(_home, target, source, _settings, connections=4):
                 if number % STATEMENTS_PER_COMMIT == 0 or number == len(statements):
                     connection.commit()
 
-    login = {key: target[key] for key in ("host", "port", "user", "password")}
+    login = login_of(target)
     files = [_statements(path) for path in sorted(source.glob("*.csv"))]
     started_s, cpu_before_s = time.monotonic(), time.process_time()
     with pymysql.connect(**login) as connection:

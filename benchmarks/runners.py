@@ -36,6 +36,11 @@ def sink(*options):
             measured.update(json.loads(process.stdout.readline() or "{}"))
 
 
+def login_of(target):
+    """The part of the `[tidb]` settings that PyMySQL takes."""
+    return {key: target[key] for key in ("host", "port", "user", "password")}
+
+
 def by_command(home, target, source, settings):
     """The whole process, from its start to its exit."""
     mydumper = settings["mydumper"] | {"data-source-dir": str(source)}
