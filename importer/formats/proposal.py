@@ -148,8 +148,9 @@ def _statement(name: TableName, drafts: list[_Draft], rows: int, extent: str) ->
             sql_type, room = f"VARCHAR({size})", room - size
         hint = ""
         if profile.has_empty and profile.typed():
-            hint = f"  -- This would be {profile.typed()} if its empty strings were NULL.\n"
+            hint = f"  /* This would be {profile.typed()} if its empty strings were NULL. */\n"
         lines.append(f"{hint}  {quote_name(draft.name)} {sql_type or profile.text_type()}")
-    summary = f"  -- Proposed from {extent} of the data ({rows:,}). Add keys and NOT NULL where they apply."
+    # Logs and terminals show it on one line, where a `--` comment would swallow the columns.
+    summary = f"  /* Proposed from {extent} of the data ({rows:,}). Add keys and NOT NULL as needed. */"
     columns = ",\n".join(lines)
     return f"CREATE TABLE {name.sql} (\n{summary}\n{columns}\n) DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"

@@ -78,3 +78,12 @@ def test_another_filter_does_not_load_an_unfinished_job_s_rows_again(
     assert f"{database}.items: It holds rows that the unfinished job 1 loaded" in refused.stderr
     sql_target.query(f"TRUNCATE TABLE {database}.items")
     assert (commands.run(*narrowed).returncode, count_rows()) == (0, ROWS)
+
+
+def test_a_proposed_table_can_be_pasted_from_the_terminal(
+    commands, command, source, database, sql_target, count_rows
+):
+    (source / f"{database}.items-schema.sql").unlink()
+    proposal = re.search(r"CREATE TABLE .*utf8mb4_bin", commands.run(*command).stderr)[0]
+    sql_target.query(f"CREATE DATABASE {database}; {proposal}")
+    assert (commands.run(*command).returncode, count_rows()) == (0, ROWS)

@@ -49,7 +49,7 @@ def propose(tmp_path):
 
 
 def columns(sql):
-    lines = [line.strip(" ,`") for line in sql.split("\n")[1:-1] if not line.startswith("  --")]
+    lines = [line.strip(" ,`") for line in sql.split("\n")[1:-1] if not line.startswith("  /*")]
     return dict(line.rsplit("` ", 1) for line in lines)
 
 
@@ -114,7 +114,7 @@ def test_a_stated_locale_is_honoured(propose, stated, values, expected):
 def test_empty_strings_make_text_unless_they_are_null(propose):
     sql = propose("a,b\n1,\n2,3\n")
     assert columns(sql) == {"a": "BIGINT", "b": TEXT}
-    assert "-- This would be BIGINT if its empty strings were NULL." in sql
+    assert "/* This would be BIGINT if its empty strings were NULL. */" in sql
     assert columns(propose("a,b\n1,\n2,3\n,\n", csv={"null": ""})) == {"a": "BIGINT", "b": "BIGINT"}
 
 
