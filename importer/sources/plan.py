@@ -63,6 +63,10 @@ class SourcePlan:
     skipped: tuple[Skipped, ...]
     own_schemas: dict[str, SchemaFile] = field(default_factory=dict)  # By data file, before any merging.
 
+    @property
+    def excludes_files(self) -> bool:
+        return any(reason == FILTERED_OUT for _, reason in self.skipped)
+
 
 def plan_sources(settings: Settings) -> SourcePlan:
     source = settings.mydumper
@@ -84,7 +88,7 @@ def plan_sources(settings: Settings) -> SourcePlan:
             at=mask_uri(source.data_source_dir),
             fix="Check the location and mydumper.filter.",
         )
-    if not plan.dumps and all(reason != FILTERED_OUT for _, reason in plan.skipped):
+    if not plan.dumps and not plan.excludes_files:
         refuse_idle_column_rules(settings, [table.name for table in plan.tables])
     return plan
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from importer.errors import SourceError
 from importer.phrases import first_few
+from importer.sources.columns import refuse_idle_column_rules
 from importer.sources.dump_position import read_dump_position
 from importer.sources.files import DataFile
 from importer.sources.plan import SchemaFile, SourcePlan, plan_sources
@@ -43,6 +44,8 @@ def take_inventory(context: Context) -> Inventory:
     taker.add_listed(source)
     for number, dump in enumerate(source.dumps):
         taker.add_dump(number, dump)
+    if source.dumps:
+        taker.refuse_idleness(source)
     return taker.inventory
 
 
@@ -63,6 +66,7 @@ class _Taker:
         self._context = context
         self._router = Router(context.settings)
         self._dumped: dict[TableName, str] = {}
+        self._excludes_dumped_tables = False
 
     def add_stated(self) -> None:
         """It comes first, and so outranks the source's own definition."""
@@ -120,7 +124,23 @@ class _Taker:
                 part = Part(file=own, size=sum(chunk.source_bytes for chunk in chunks), chunks=chunks)
                 self.inventory.parts.setdefault(routed.name, []).append(part)
                 self.inventory.origins.setdefault(routed.name, []).append(rows.name)
+        self._excludes_dumped_tables |= bool(dump.excluded)
         self._report(file, dump)
+
+    def refuse_idleness(self, source: SourcePlan) -> None:
+        """The checks that a plan cannot make until its dumps have been read."""
+        tables = list(self.inventory.parts)
+        has_views = any(each.kind == "view" for each in self.inventory.definitions)
+        if not (tables or has_views or self._router.target):
+            raise SourceError(
+                "There is nothing to import: no table of it is selected."
+                if self._excludes_dumped_tables
+                else "There is nothing to import: it holds no table.",
+                at=source.dumps[0].path,
+                fix="Check that the dump was made, and check mydumper.filter.",
+            )
+        if tables and not (self._excludes_dumped_tables or source.excludes_files):
+            refuse_idle_column_rules(self._context.settings, tables)
 
     def _refuse_second_copies(self, file: DataFile, dump: "DumpContents") -> None:
         for name in {table.name for table in dump.tables} & {rows.name for rows in dump.rows}:

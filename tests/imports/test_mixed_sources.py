@@ -2,7 +2,7 @@
 
 import pytest
 
-from importer.errors import SourceError, TargetError
+from importer.errors import SettingsError, SourceError, TargetError
 from tests.imports.support import write_files
 
 pytestmark = pytest.mark.parametrize("mode", ["logical"])
@@ -25,3 +25,18 @@ def test_a_dump_whose_name_reads_as_a_table_s_is_told_how_to_be_read_whole(bench
     (bench.folder / f"{bench.database}.full.sql").rename(bench.folder / "dump.sql")
     bench.run()
     assert bench.rows() == [(1,)]
+
+
+def test_a_dump_that_gives_no_table_is_no_success(bench):
+    write_files(bench.folder, {"dump.sql": ""})
+    with pytest.raises(SourceError, match=r"dump\.sql: There is nothing to import: it holds no table"):
+        bench.run()
+    write_files(bench.folder, {"dump.sql": dump_of(bench)})
+    with pytest.raises(SourceError, match="no table of it is selected"):
+        bench.run({"mydumper": {"filter": ["misspelt.*"]}})
+
+
+def test_a_column_rule_for_none_of_a_dump_s_tables_is_refused(bench):
+    write_files(bench.folder, {"dump.sql": dump_of(bench)})
+    with pytest.raises(SettingsError, match=r"columns\[1\]: The rule for db\.misspelt"):
+        bench.run({"mydumper": {"columns": [{"table": "db.misspelt", "skip": ["n"]}]}})
