@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping
 
 from importer.config import Settings
 from importer.formats.csv.layout import sniff_layout
-from importer.formats.proposal_types import looks_like_a_value
 from importer.preview.records import Proposal
+from importer.proposal.profile import looks_like_a_value
 from importer.sources.columns import count_column_names
 from importer.sources.files import DataFile
 from importer.target.table import Table

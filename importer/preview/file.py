@@ -14,13 +14,13 @@ from tempfile import TemporaryDirectory
 from importer.config import Settings, build_settings
 from importer.errors import ImporterError, SourceError
 from importer.formats.batch import Batch, Reading
-from importer.formats.proposal import propose_table
-from importer.formats.proposal_fields import find_fields
 from importer.preview import dialect
 from importer.preview.records import FilePreview, MappedField, Problem, Proposal, SettingValue
 from importer.preview.rows import SAMPLE_BYTES, RowSampler, describe_columns, field_values, sample_batches
 from importer.preview.source import patience, survey_source
 from importer.preview.target import list_databases
+from importer.proposal.fields import find_fields
+from importer.proposal.table import propose_table
 from importer.sources.columns import ColumnMap
 from importer.sources.files import DataFile
 from importer.sources.names import without_suffixes

@@ -90,7 +90,7 @@ def _define_missing(context: Context, inventory: Inventory, absent: set[TableNam
             hint = "If that file is a whole dump, give it a name such as dump.sql."
             refusals.append(f"{name} (for {files[0].path}). {hint}")
             continue
-        from importer.formats.proposal import propose_table
+        from importer.proposal.table import propose_table
 
         storage = open_storage(source.data_source_dir, source.confine_to)
         sql = propose_table(context.settings, storage, name, files, context.check)

@@ -11,8 +11,8 @@ import pytest
 from importer.config import build_settings
 from importer.errors import SourceError, UnsupportedError
 from importer.formats.batch import Reading
-from importer.formats.proposal import propose_table
 from importer.formats.readers import read_file
+from importer.proposal.table import propose_table
 from importer.sources.storage import open_storage
 from importer.target.create_table import read_create_table
 from importer.target.table import TableName

@@ -10,8 +10,8 @@ from importer.formats.csv.layout import read_head, sniff_layout
 from importer.formats.jsonl.lines import whole_lines
 from importer.formats.jsonl.objects import parse_objects
 from importer.formats.jsonl.reader import open_lines
-from importer.formats.proposal_types import looks_like_a_value
 from importer.formats.text import Window
+from importer.proposal.profile import looks_like_a_value
 from importer.sources.files import DataFile
 from importer.sources.storage import Storage
 from importer.sources.streams import open_text
@@ -84,7 +84,7 @@ def _json_fields(
 
 def _parquet_fields(storage: Storage, file: DataFile) -> FileFields:
     from importer.formats.parquet.file import open_parquet
-    from importer.formats.parquet.sql_types import sql_type
+    from importer.proposal.parquet_types import sql_type
 
     with open_parquet(storage, file) as parquet:
         return FileFields(tuple(parquet.schema.names), dict(enumerate(map(sql_type, parquet.schema.types))))

@@ -4,7 +4,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from importer.formats.arrow_cells import is_binary
-from importer.formats.proposal_types import MAX_DECIMAL_DIGITS, MAX_DECIMAL_SCALE
+from importer.proposal.profile import MAX_DECIMAL_DIGITS, MAX_DECIMAL_SCALE
 
 _INTEGERS = {8: "TINYINT", 16: "SMALLINT", 32: "INT", 64: "BIGINT"}
 _FRACTIONS = {"s": "", "ms": "(3)", "us": "(6)", "ns": "(6)"}

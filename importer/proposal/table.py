@@ -10,11 +10,11 @@ from importer.config import Settings
 from importer.config.rules import ColumnRule
 from importer.errors import Place, SourceError
 from importer.formats.batch import BATCH_BYTES, Batch, Reading
-from importer.formats.proposal_fields import FileFields, find_fields
-from importer.formats.proposal_types import Profile
 from importer.formats.readers import read_file
 from importer.kernels.jit import Words
 from importer.kernels.spans import NUMBER, TEXT
+from importer.proposal.fields import FileFields, find_fields
+from importer.proposal.profile import Profile
 from importer.sources.columns import ROW_ID, map_columns
 from importer.sources.files import DataFile
 from importer.sources.filters import TableFilter
