@@ -1,10 +1,13 @@
-"""The type for a column, from all of its values. When in doubt it is text, which loses nothing."""
+"""The type that nearly all of a column's values have. When in doubt it is text, which loses nothing."""
 
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import islice
+from typing import NamedTuple
 
 import msgspec
 
@@ -19,6 +22,11 @@ SPARE_DIGITS = 4
 # From 64 characters on, InnoDB may store a value outside its row, so that wide tables fit.
 VARCHAR_SIZES = (64, 255, 1024)
 MAX_TEXT_BYTES = 2**16 - 1
+VALUES_PER_STRAY = 100  # With more strays than one in so many, they are no slips, and the column is text.
+MAX_DISTINCT_STRAYS = 100
+MAX_STRAY_BYTES = 100
+
+_Test = Callable[[Sequence[bytes]], bool]  # Whether all of these values have a type.
 
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 _LEADING_ZERO = re.compile(rb"\n-?0[0-9]")
@@ -43,6 +51,18 @@ _NUMBER_SHAPES = {
     ".": _number_shape(b".", b","),
     ",": _number_shape(b",", b"."),
 }
+
+
+class Stray(NamedTuple):
+    """A value that lacks the type of the others, as a typo does."""
+
+    text: bytes
+    localized: bool
+
+
+class Candidate(NamedTuple):
+    sql_type: str
+    strays: Counter[Stray]
 
 
 @dataclass
@@ -70,38 +90,48 @@ class Profile:
     def __init__(self, csv: Csv) -> None:
         self._csv = csv
         self._possible = {"number", "boolean", "date", "time", "json"}
+        self._strays: dict[str, Counter[Stray]] = {name: Counter() for name in self._possible}
         self._digits = _Digits()
         self._has_time = False
         self._second_digits = 0
+        self.count = 0  # Of the values that are neither NULL nor empty.
         self.longest_bytes = 0
         self.has_empty = False
 
-    def add_numbers(self, values: Collection[bytes]) -> None:
+    def add_numbers(self, values: Counter[bytes]) -> None:
         """Cells that the file marks as numbers."""
         if values:
+            self.count += values.total()
             self.longest_bytes = max(self.longest_bytes, *map(len, values))
             self._possible &= {"number"}
             if self._possible and not self._are_numbers(values, None, is_text=False):
                 self._possible.clear()
 
-    def add_texts(self, values: Collection[bytes], *, localized: bool) -> None:
+    def add_texts(self, counts: Counter[bytes], *, localized: bool) -> None:
         """A format that is not `localized` has types of its own, so its strings of digits are text."""
-        self.has_empty |= b"" in values
-        if not (values := list(filter(None, values))):
+        self.has_empty |= b"" in counts
+        if not (values := list(filter(None, counts))):
             return
+        self.count += counts.total() - counts[b""]
         self.longest_bytes = max(self.longest_bytes, *map(len, values))
         self._possible -= {"json"} if localized else {"number", "boolean"}
-        tests = {
-            "number": lambda: self._are_numbers(values, self._csv.decimal_mark, is_text=True),
-            "boolean": lambda: all(value.lower() in (b"true", b"false") for value in values),
-            "date": lambda: self._are_dates(values, self._csv.date_order if localized else None),
-            "time": lambda: self._are_times(values),
-            "json": lambda: all(map(_is_exact_json, values)),
+        tests: dict[str, _Test] = {
+            "number": lambda some: self._are_numbers(some, self._csv.decimal_mark, is_text=True),
+            "boolean": lambda some: all(value.lower() in (b"true", b"false") for value in some),
+            "date": lambda some: self._are_dates(some, self._csv.date_order if localized else None),
+            "time": self._are_times,
+            "json": lambda some: all(map(_is_exact_json, some)),
         }
-        self._possible = {name for name in self._possible if tests[name]()}
+        for name in sorted(self._possible):
+            strays = self._strays[name]
+            for value in islice(_failing(tests[name], values), MAX_DISTINCT_STRAYS + 1):
+                strays[Stray(value, localized)] += counts[value]
+            if len(strays) > MAX_DISTINCT_STRAYS or any(len(each.text) > MAX_STRAY_BYTES for each in strays):
+                self._possible.remove(name)
+                strays.clear()
 
-    def typed(self) -> str | None:
-        """The type that holds every value but the empty string, unless that is text."""
+    def candidate(self) -> Candidate | None:
+        """The type that holds every value but the empty string and a few strays, unless that is text."""
         fraction = f"({self._second_digits})" if self._second_digits else ""
         types = {
             "number": self._digits.sql_type(),
@@ -110,7 +140,12 @@ class Profile:
             "time": f"TIME{fraction}",
             "json": "JSON",
         }
-        return types[min(self._possible)] if len(self._possible) == 1 else None
+        likely = [
+            name for name in self._possible if self._strays[name].total() * VALUES_PER_STRAY <= self.count
+        ]
+        if len(likely) == 1 and (sql_type := types[likely[0]]):
+            return Candidate(sql_type, self._strays[likely[0]])
+        return None
 
     def varchar_size(self) -> int | None:
         """Twice the longest value or more."""
@@ -184,6 +219,17 @@ class Profile:
 
 def looks_like_a_value(name: str) -> bool:
     return bool(re.fullmatch(r"[-+]?[0-9][-0-9.,/: T]*", name.strip()))
+
+
+def _failing(test: _Test, values: Sequence[bytes]) -> Iterator[bytes]:
+    """Found by halving, since a test is quick only on many values at once."""
+    if test(values):
+        return
+    if half := len(values) // 2:
+        yield from _failing(test, values[:half])
+        yield from _failing(test, values[half:])
+    else:
+        yield values[0]
 
 
 def _as_lines(values: Collection[bytes]) -> bytes | None:

@@ -1,25 +1,27 @@
-"""A CREATE TABLE for data that has none. Every row is read, so the table holds them all."""
+"""Reads every row, and writes a definition that holds them all, or says how many it would reject."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from importer.config import Settings
-from importer.config.rules import ColumnRule
 from importer.errors import Place, SourceError
 from importer.formats.batch import BATCH_BYTES, Batch, Reading
 from importer.formats.readers import read_file
-from importer.kernels.jit import Words
 from importer.kernels.spans import NUMBER, TEXT
 from importer.proposal.fields import FileFields, find_fields
-from importer.proposal.profile import Profile
-from importer.sources.columns import ROW_ID, map_columns
+from importer.proposal.profile import Candidate, Profile
+from importer.sources.columns import ROW_ID, column_rule, map_columns
 from importer.sources.files import DataFile
-from importer.sources.filters import TableFilter
 from importer.sources.storage import Storage
+from importer.target.create_table import read_create_table
 from importer.target.table import Column, ColumnType, Family, Table, TableName, quote_name
+from importer.values.caster import make_cast
+from importer.values.complaints import show
+from importer.values.rules import CastRules
 
 MAX_COLUMNS = 1017
 MAX_VARCHAR_CHARACTERS = 12_000  # In all: a row has 65,535 bytes, and a character counts as four.
@@ -56,9 +58,8 @@ def propose_table(
     drafts: dict[str, _Draft] = {}
     for file in files:
         check()
-        for column, declared in _columns_fed(
-            settings, name, file, find_fields(settings, storage, file, check)
-        ):
+        fields = find_fields(settings, storage, file, check)
+        for column, declared in _columns_fed(settings, name, file, fields):
             draft = drafts.setdefault(column.lower(), _Draft(column, Profile(settings.mydumper.csv)))
             draft.declared.add(declared)
     if not 0 < len(drafts) <= MAX_COLUMNS:
@@ -74,7 +75,8 @@ def propose_table(
                 check()
                 _profile(batch, drafts.values())
                 rows += batch.count
-    return _statement(name, list(drafts.values()), rows, "every row" if read is read_file else "a sample")
+    extent = "every row" if read is read_file else "a sample"
+    return _statement(settings, name, list(drafts.values()), rows, extent)
 
 
 def _columns_fed(
@@ -83,13 +85,7 @@ def _columns_fed(
     """Offer the file a column for every name in it and in the rules, and see which of them it feeds."""
     if not fields.names:
         return []
-    source = settings.mydumper
-    rules = (
-        rule
-        for rule in source.columns
-        if TableFilter([rule.table], source, at="mydumper.columns.table").keeps(name)
-    )
-    rule = next(rules, ColumnRule())
+    rule = column_rule(settings.mydumper, name)
     own = [f"column_{i + 1}" for i in range(fields.names)] if isinstance(fields.names, int) else fields.names
     offered = [
         *own,
@@ -123,32 +119,53 @@ def _ignore(remark: str) -> None:
 
 
 def _profile(batch: Batch, drafts: Iterable[_Draft]) -> None:
-    data = batch.arena.data[: batch.arena.used].tobytes()
     for position, (draft, index) in enumerate(zip(drafts, batch.columns.fields, strict=True)):
         if (constant := batch.columns.constants.get(position)) is not None:
-            draft.profile.add_texts({constant.encode()}, localized=batch.localized)
+            draft.profile.add_texts(Counter({constant.encode(): batch.count}), localized=batch.localized)
         elif index is not None and not draft.declared_type:
             spans, kinds = batch.spans[index, : batch.count], batch.kinds[index, : batch.count]
-            draft.profile.add_numbers(_distinct(data, spans[kinds == NUMBER]))
-            draft.profile.add_texts(_distinct(data, spans[kinds == TEXT]), localized=batch.localized)
+            numbers, texts = (Counter(batch.arena.read_all(spans[kinds == kind])) for kind in (NUMBER, TEXT))
+            draft.profile.add_numbers(numbers)
+            draft.profile.add_texts(texts, localized=batch.localized)
 
 
-def _distinct(data: bytes, spans: Words) -> set[bytes]:
-    starts = spans >> 32
-    ends = starts + (spans & 0xFFFFFFFF)
-    return {data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)}
+def _rejects_its_strays(settings: Settings, name: TableName, candidate: Candidate) -> bool:
+    """A stray that the type would accept, as a number does 007, would be changed unseen."""
+    if not candidate.strays:
+        return True
+    [column] = read_create_table(f"CREATE TABLE t (c {candidate.sql_type})", name).columns
+    csv = settings.mydumper.csv
+    for text, localized in candidate.strays:
+        rules = CastRules.of(settings.tidb.sql_mode, "+00:00", csv.date_order, csv.decimal_mark, localized)
+        cast = make_cast(column.type, rules, lambda _, text: text, stored_forms=False)
+        if not (fault := cast.read(text, TEXT).fault) or not cast.refuses(fault):
+            return False
+    return True
 
 
-def _statement(name: TableName, drafts: list[_Draft], rows: int, extent: str) -> str:
+def _choose_type(settings: Settings, name: TableName, draft: _Draft) -> tuple[str | None, str]:
+    """The column's type unless it is text, and a comment to go above it."""
+    profile, candidate = draft.profile, draft.profile.candidate()
+    if draft.declared_type or not candidate or not _rejects_its_strays(settings, name, candidate):
+        return draft.declared_type, ""
+    sql_type, strays = candidate
+    if profile.has_empty:
+        return None, f"This would be {sql_type} if its empty strings were NULL."
+    if not strays:
+        return sql_type, ""
+    share = f"{strays.total():,} of {profile.count:,}"
+    example = show(min(strays).text).replace("*/", r"*\/")  # It must not end the comment.
+    return sql_type, f"{share} values would be rejected, such as {example}. As text, all would fit."
+
+
+def _statement(settings: Settings, name: TableName, drafts: list[_Draft], rows: int, extent: str) -> str:
     lines, room = [], MAX_VARCHAR_CHARACTERS
     for draft in drafts:
         profile = draft.profile
-        sql_type = draft.declared_type or (None if profile.has_empty else profile.typed())
+        sql_type, comment = _choose_type(settings, name, draft)
         if not sql_type and (size := profile.varchar_size()) and size <= room:
             sql_type, room = f"VARCHAR({size})", room - size
-        hint = ""
-        if profile.has_empty and profile.typed():
-            hint = f"  /* This would be {profile.typed()} if its empty strings were NULL. */\n"
+        hint = f"  /* {comment} */\n" if comment else ""
         lines.append(f"{hint}  {quote_name(draft.name)} {sql_type or profile.text_type()}")
     # Logs and terminals show it on one line, where a `--` comment would swallow the columns.
     summary = f"  /* Proposed from {extent} of the data ({rows:,}). Add keys and NOT NULL as needed. */"

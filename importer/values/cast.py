@@ -65,6 +65,9 @@ class Cast(ABC):
         """Like `run`, for cells as the source's locale spelt them."""
         return self.run(cells, to)
 
+    def refuses(self, fault: Fault) -> bool:
+        return self.rules.strict or not fault.bent
+
     def reason(self, mark: int) -> str:
         """What happened to the values that have a mark."""
         if mark == TIME_DROPPED:

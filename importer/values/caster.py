@@ -10,7 +10,7 @@ from importer.errors import BadValueError, UnsupportedError
 from importer.kernels.buffers import Arena, with_room
 from importer.kernels.jit import Bytes, Words
 from importer.kernels.spans import DEFAULT, NULL
-from importer.target.table import ROW_ID, Family, Table
+from importer.target.table import ROW_ID, ColumnType, Family, Table
 from importer.values.adjustments import MAX_EXAMPLES, Adjustment, merge_adjustments
 from importer.values.cast import Cast, Fault, SortKey, Value
 from importer.values.cells import MISSING, RARE, READ_AS_BYTES, ROUNDED, TIME_DROPPED, Cells
@@ -49,6 +49,10 @@ _CASTS: dict[Family, type[Cast]] = {
     Family.VECTOR: VectorCast,
     Family.OTHER: UncheckedCast,
 }
+
+
+def make_cast(column_type: ColumnType, rules: CastRules, sort_key: SortKey, stored_forms: bool) -> Cast:
+    return _CASTS[column_type.family](column_type, rules, sort_key, stored_forms)
 
 
 class BadCell(NamedTuple):
@@ -106,8 +110,7 @@ class Caster:
     def _cast_column(self, rows: Rows, rules: CastRules, column: int) -> list[BadCell]:
         definition, arena, count = self._table.columns[column], rows.batch.arena, rows.count
         if (cast := self._casts.get(column)) is None:
-            cast_type = _CASTS[definition.type.family]
-            cast = self._casts[column] = cast_type(definition.type, rules, self._sort_key, self._stored_forms)
+            cast = self._casts[column] = make_cast(definition.type, rules, self._sort_key, self._stored_forms)
         at = column, slice(count)
         cells = Cells(arena.data, rows.spans[at], rows.kinds[at], rows.words[at], self._marks[:count])
         self._written[:count] = cells.spans
@@ -142,7 +145,7 @@ class Caster:
             read = self._remembered if len(text) <= MAX_REMEMBERED_BYTES else self._read
             value = read(column, text, kind)
             written = {NULL: None, DEFAULT: b"DEFAULT"}.get(kind, text)
-            if value.fault and (cast.rules.strict or not value.fault.bent):
+            if value.fault and cast.refuses(value.fault):
                 bad_cells += [BadCell(row, column, written, value.fault) for row in alike]
                 continue
             if reason := value.fault.bent if value.fault else value.adjusted:

@@ -118,6 +118,45 @@ def test_empty_strings_make_text_unless_they_are_null(propose):
     assert columns(propose("a,b\n1,\n2,3\n,\n", csv={"null": ""})) == {"a": "BIGINT", "b": "BIGINT"}
 
 
+def propose_for(tmp_path, values, **sections):
+    (path := tmp_path / "t.csv").write_text(quoted(values))
+    return propose_table(build_settings(sections), open_storage(tmp_path), NAME, [data_file(path)], bool)
+
+
+DAYS = [f"2024-01-{1 + number % 28:02}" for number in range(3000)]
+PRICES = [f"{number}.50" for number in range(3000)]
+
+
+@pytest.mark.parametrize(
+    ("values", "typo", "expected"),
+    [(DAYS, "2024-13-01", "DATE"), (PRICES, "12.5O", "DECIMAL(12,2)"), (PRICES, "1\n2", "DECIMAL(12,2)")],
+    ids=["date", "decimal", "two lines"],
+)
+def test_a_typo_among_thousands_is_counted_and_leaves_the_type(tmp_path, values, typo, expected):
+    sql = propose_for(tmp_path, [typo, *values, typo])
+    assert columns(sql) == {"a": expected}
+    assert f"/* 2 of 3,002 values would be rejected, such as {typo!r}." in sql
+
+
+def test_a_typo_cannot_end_the_comment_that_shows_it(tmp_path):
+    table = read_create_table(propose_for(tmp_path, [*PRICES, "1 */ b INT, /*"]), NAME)
+    assert [(column.name, str(column.type)) for column in table.columns] == [("a", "DECIMAL(12,2)")]
+
+
+@pytest.mark.parametrize(
+    ("values", "sql_mode"),
+    [
+        ([*PRICES, "007"], "STRICT_ALL_TABLES"),
+        ([*DAYS, "2024-01-01 10:00:00+02:00"], "STRICT_ALL_TABLES"),
+        ([*PRICES, "12.5O"], ""),
+        ([*PRICES, *["ask us"] * 40], "STRICT_ALL_TABLES"),
+    ],
+    ids=["zeros", "zone", "lax mode", "too many"],
+)
+def test_strays_that_would_be_changed_or_are_many_make_text(tmp_path, values, sql_mode):
+    assert columns(propose_for(tmp_path, values, tidb={"sql-mode": sql_mode})) == {"a": TEXT}
+
+
 def test_the_last_row_of_the_last_file_counts(propose):
     sql = propose("a\n1\n", "B,A\n" + "1,1234567\n" * 200_000 + "2,01\n")
     assert columns(sql) == {"a": TEXT, "B": "BIGINT"}
