@@ -11,9 +11,9 @@ from importer.errors import TargetError
 from importer.logical.orphans import find_orphans
 from importer.record import Record
 from importer.sources.storage import open_storage
-from importer.steps.checks import Prechecks, Subject
-from importer.steps.column_order import column_names, ordered_parts
-from importer.steps.inventory import Inventory, take_inventory
+from importer.steps.plan.column_order import column_names, ordered_parts
+from importer.steps.plan.inventory import Inventory, take_inventory
+from importer.steps.plan.prechecks import Prechecks, Subject
 from importer.steps.prepare import PrepareTable, requested_mode
 from importer.steps.records import Estimate, JobPlan, TablePlan
 from importer.steps.resume import drop_markers

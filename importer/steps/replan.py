@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 from importer.errors import SourceError
 from importer.logical.markers import Markers
-from importer.steps.column_order import ordered_parts
-from importer.steps.inventory import take_inventory
 from importer.steps.job import PlanJob
+from importer.steps.plan.column_order import ordered_parts
+from importer.steps.plan.inventory import take_inventory
 from importer.steps.prepare import first_steps
 from importer.steps.records import JobPlan, TablePlan
 from importer.steps.resume import read_plans

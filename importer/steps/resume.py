@@ -14,7 +14,7 @@ from importer.logical.markers import Markers
 from importer.phrases import first_few
 from importer.sources.files import DataFile
 from importer.sources.plan import plan_sources
-from importer.steps.inventory import fingerprint_files
+from importer.steps.plan.inventory import fingerprint_files
 from importer.steps.records import JobPlan, TablePlan
 from importer.steps.step import Context, NotYet
 from importer.target.contents import has_rows, server_id

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from importer.errors import SourceError
-from importer.steps.inventory import Inventory
+from importer.steps.plan.inventory import Inventory
 from importer.steps.records import Part
 from importer.target.create_table import read_create_table
 from importer.target.table import TableName
