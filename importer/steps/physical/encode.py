@@ -8,7 +8,7 @@ from importer.physical.codec.encoder import Encoder
 from importer.physical.codec.table_info import TableInfo
 from importer.physical.engine.buffer import Sorter
 from importer.physical.engine.writer import encoding_turns
-from importer.steps.physical.records import Encoded
+from importer.steps.physical.results import Encoded
 from importer.steps.physical.work import PhysicalWork
 from importer.steps.step import Context, Phase, Progress
 from importer.steps.typed_rows import ChunkStep, TypedRows

@@ -17,7 +17,7 @@ from importer.physical.engine.ranges import KeyRange, Spill, cut_ranges, stack_l
 from importer.physical.engine.runs import Run
 from importer.record import Record
 from importer.steps.merging import Merged, end_round, merge_range
-from importer.steps.physical.records import Encoded
+from importer.steps.physical.results import Encoded
 from importer.steps.physical.work import Content, PhysicalWork
 from importer.steps.step import Context, Phase, Progress, Result, Step, TableStep
 

@@ -9,7 +9,7 @@ from importer.steps.physical.encode import EncodeChunk
 from importer.steps.physical.engine import PlanEngine
 from importer.steps.physical.pacing import engine_steps
 from importer.steps.physical.prepare import EnterImportMode
-from importer.steps.physical.records import Encoded
+from importer.steps.physical.results import Encoded
 from importer.steps.physical.verify import RebaseIds, VerifyPairs
 from importer.steps.records import ChunkDone, TablePlan
 from importer.steps.step import Context, Step

@@ -8,7 +8,7 @@ from importer.physical.allocators import GreatestIds, IdKinds, rebase_ids
 from importer.physical.codec.checksum import Checksum
 from importer.physical.lookups import look_up_samples
 from importer.steps.closing import account_for, run_at_level
-from importer.steps.physical.records import Encoded, Rebased
+from importer.steps.physical.results import Encoded, Rebased
 from importer.steps.physical.work import PhysicalWork, read_table_info
 from importer.steps.step import Context, Phase, Receipt, TableStep
 from importer.target.contents import server_id
