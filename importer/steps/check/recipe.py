@@ -6,7 +6,7 @@ from importer.formats.batch import Chunk
 from importer.record import Record
 from importer.steps.closing import account_for
 from importer.steps.conflicts.losers import find_losers
-from importer.steps.conflicts.records import Settled, Sifted
+from importer.steps.conflicts.results import Settled, Sifted
 from importer.steps.records import ChunkDone, TablePlan
 from importer.steps.step import Context, Phase, Step, TableStep
 from importer.steps.table_work import TableWork

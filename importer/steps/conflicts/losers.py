@@ -5,7 +5,7 @@ import numpy as np
 from importer.conflicts.grids import rows_between
 from importer.conflicts.sightings import Sighting, SightingWriter, read_cells
 from importer.kernels.jit import WordGrid, Words
-from importer.steps.conflicts.records import Outcome, Settled
+from importer.steps.conflicts.results import Outcome, Settled
 from importer.steps.table_work import TableWork
 from importer.values.rows import Rows
 

@@ -11,8 +11,8 @@ from importer.conflicts.sightings import Sighting, Sightings, printable_values
 from importer.errors import Place
 from importer.kernels.jit import WordGrid, Words
 from importer.record import Record
-from importer.steps.conflicts.records import Settled, Sifted
 from importer.steps.conflicts.reporting import describe_conflict, record_conflicts
+from importer.steps.conflicts.results import Settled, Sifted
 from importer.steps.modes import recipe_for
 from importer.steps.step import Context, Phase, TableStep
 from importer.steps.table_work import ROW_BITS, TableWork

@@ -7,7 +7,7 @@ from importer.physical.engine.merge import MergedRuns, plan_merges
 from importer.physical.engine.ranges import KeyRange, cut_ranges
 from importer.physical.engine.runs import Run
 from importer.record import Record
-from importer.steps.conflicts.records import Sifted
+from importer.steps.conflicts.results import Sifted
 from importer.steps.conflicts.sift import ledger_writer
 from importer.steps.merging import Merged, end_round, merge_range
 from importer.steps.step import Context, Phase, Result, TableStep

@@ -16,8 +16,8 @@ from importer.logical.loader import commit_once
 from importer.logical.markers import ChunkMarkers, Markers
 from importer.record import Record
 from importer.steps.conflicts.recording import RECORDS_PER_STEP, RecordConflicts, find_existing
-from importer.steps.conflicts.records import Outcome, Settled, Sifted
 from importer.steps.conflicts.reporting import count_conflicts, most_recorded
+from importer.steps.conflicts.results import Outcome, Settled, Sifted
 from importer.steps.conflicts.search import SETTLE, START, LedgerStep, PlanSearch
 from importer.steps.duplicates import explain_duplicate
 from importer.steps.modes import recipe_for

@@ -13,7 +13,7 @@ from importer.physical.codec.table_info import TableInfo
 from importer.physical.engine.buffer import Sorter
 from importer.physical.engine.ranges import RegionSize
 from importer.physical.engine.writer import RunWriter
-from importer.steps.conflicts.records import Sifted
+from importer.steps.conflicts.results import Sifted
 from importer.steps.step import Context, Phase, Progress
 from importer.steps.table_work import TableWork
 from importer.steps.typed_rows import ChunkStep, TypedRows

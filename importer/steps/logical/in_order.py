@@ -10,13 +10,13 @@ from importer.conflicts.records import Conflict, RowImage
 from importer.conflicts.sightings import printable_values, read_cells
 from importer.logical.diagnosis import DuplicateRowError, Refusal
 from importer.logical.markers import ChunkMarkers
-from importer.steps.conflicts.records import Sifted
 from importer.steps.conflicts.reporting import (
     count_conflicts,
     describe_conflict,
     most_recorded,
     record_conflicts,
 )
+from importer.steps.conflicts.results import Sifted
 from importer.steps.logical.loading import ChunkLoad
 from importer.steps.records import ChunkDone
 from importer.steps.step import Context, Phase
