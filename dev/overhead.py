@@ -23,7 +23,7 @@ from importer.config import build_settings
 from importer.formats.batch import Chunk
 from importer.record import Record
 from importer.sources.files import DataFile
-from importer.steps.records import ChunkDone, Surveyed
+from importer.steps.results import ChunkDone, Surveyed
 from importer.steps.step import STEP_KINDS, Context, Phase, Progress, Receipt, Step, TableStep
 from importer.steps.typed_rows import ChunkStep
 from importer.target.table import TableName

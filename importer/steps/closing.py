@@ -6,7 +6,7 @@ from typing import ClassVar
 from importer.config.types import Level
 from importer.errors import ImporterError, TargetError, VerificationError
 from importer.record import Record
-from importer.steps.records import ChunkDone
+from importer.steps.results import ChunkDone
 from importer.steps.step import Context, Phase, Receipt, TableStep
 from importer.steps.table_work import TableWork
 from importer.values.adjustments import merge_adjustments

@@ -82,7 +82,7 @@ def drop_markers(settings: Settings, job_key: str, databases: Sequence[str]) -> 
 
 def scratch_need(settings: Settings, result: Record) -> ScratchNeed | None:
     """If a step's result is a table's plan: whether the table's steps hand files to one another."""
-    from importer.steps.records import TablePlan  # The web server never needs the kernels behind these.
+    from importer.steps.results import TablePlan  # The web server never needs the kernels behind these.
 
     if not isinstance(result, TablePlan):
         return None

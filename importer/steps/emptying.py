@@ -2,7 +2,7 @@
 
 from importer.config import Settings
 from importer.errors import TargetError
-from importer.steps.records import TablePlan
+from importer.steps.results import TablePlan
 from importer.target.describe import show_table
 from importer.target.locks import TableLocks
 from importer.target.session import connect

@@ -15,7 +15,7 @@ from importer.steps.plan.column_order import column_names, ordered_parts
 from importer.steps.plan.inventory import Inventory, take_inventory
 from importer.steps.plan.prechecks import Prechecks, Subject
 from importer.steps.prepare import PrepareTable, requested_mode
-from importer.steps.records import Estimate, JobPlan, TablePlan
+from importer.steps.results import Estimate, JobPlan, TablePlan
 from importer.steps.resume import drop_markers
 from importer.steps.step import Context, Phase, Step
 from importer.target.create_table import read_create_table

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any, Protocol
 
 from importer.formats.batch import Chunk
-from importer.steps.records import ChunkDone, Mode, TablePlan
+from importer.steps.results import ChunkDone, Mode, TablePlan
 from importer.steps.step import Context, Step
 
 

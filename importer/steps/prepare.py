@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from importer.config import Settings
 from importer.errors import TargetError
 from importer.logical.markers import create_markers
-from importer.steps.records import Estimate, Mode, Part, TablePlan
+from importer.steps.results import Estimate, Mode, Part, TablePlan
 from importer.steps.scan import table_steps
 from importer.steps.small_table import ImportSmallTable, is_small
 from importer.steps.step import Context, Phase, Step, TableStep

@@ -8,7 +8,7 @@ from importer.steps.job import PlanJob
 from importer.steps.plan.column_order import ordered_parts
 from importer.steps.plan.inventory import take_inventory
 from importer.steps.prepare import first_steps
-from importer.steps.records import JobPlan, TablePlan
+from importer.steps.results import JobPlan, TablePlan
 from importer.steps.resume import read_plans
 from importer.steps.step import Context, Phase, Step, TableStep
 from importer.target.describe import show_create

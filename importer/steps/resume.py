@@ -15,7 +15,7 @@ from importer.phrases import first_few
 from importer.sources.files import DataFile
 from importer.sources.plan import plan_sources
 from importer.steps.plan.inventory import fingerprint_files
-from importer.steps.records import JobPlan, TablePlan
+from importer.steps.results import JobPlan, TablePlan
 from importer.steps.step import Context, NotYet
 from importer.target.contents import has_rows, server_id
 from importer.target.describe import describe_table, show_create

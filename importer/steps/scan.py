@@ -10,7 +10,7 @@ from importer.formats.batch import Chunk
 from importer.formats.readers import open_reader
 from importer.steps.catalog import step_kind
 from importer.steps.modes import recipe_for
-from importer.steps.records import Scanned, TablePlan
+from importer.steps.results import Scanned, TablePlan
 from importer.steps.step import Context, Phase, Step, TableStep
 from importer.steps.table_work import TableWork
 

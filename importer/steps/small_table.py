@@ -9,7 +9,7 @@ from typing import Any, ClassVar, cast
 
 from importer.record import Record
 from importer.steps.events import run_step
-from importer.steps.records import JobPlan, TablePlan
+from importer.steps.results import JobPlan, TablePlan
 from importer.steps.scan import table_steps
 from importer.steps.sequence import StepSequence
 from importer.steps.step import Context, Phase, Progress, Result, Step, TableStep

@@ -15,7 +15,7 @@ from importer.formats.readers import open_reader, read_file
 from importer.physical.codec.weights import Weights
 from importer.sources.files import USUAL_COMPRESSION
 from importer.sources.storage import open_source
-from importer.steps.records import Scanned, TablePlan
+from importer.steps.results import Scanned, TablePlan
 from importer.steps.step import Context
 from importer.target.collation import sort_keys
 from importer.target.pool import borrow

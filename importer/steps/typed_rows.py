@@ -10,7 +10,7 @@ import numpy as np
 from importer.errors import ImporterError
 from importer.formats.batch import Batch, Chunk
 from importer.kernels.spans import DEFAULT
-from importer.steps.records import ChunkDone, Surveyed
+from importer.steps.results import ChunkDone, Surveyed
 from importer.steps.scan import scan_steps
 from importer.steps.step import Context, NotYet, Phase, Result, TableStep
 from importer.steps.table_work import ROW_BITS, TableWork

@@ -6,7 +6,7 @@ import time
 from typing import Any, NamedTuple
 
 from importer.record import Record
-from importer.steps.records import JobPlan
+from importer.steps.results import JobPlan
 from importer.steps.step import Context, Interrupted, NotYet, Phase, Receipt, Step
 from importer.steps.typed_rows import ChunkStep
 from lightning_web.compat import units

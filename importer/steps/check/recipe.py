@@ -7,7 +7,7 @@ from importer.record import Record
 from importer.steps.closing import account_for
 from importer.steps.conflicts.losers import find_losers
 from importer.steps.conflicts.results import Settled, Sifted
-from importer.steps.records import ChunkDone, TablePlan
+from importer.steps.results import ChunkDone, TablePlan
 from importer.steps.step import Context, Phase, Step, TableStep
 from importer.steps.table_work import TableWork
 from importer.steps.typed_rows import ChunkStep, TypedRows

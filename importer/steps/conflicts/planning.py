@@ -3,7 +3,7 @@
 from importer.conflicts.keys import key_obstacle
 from importer.conflicts.task_info import CONFLICTS, REJECTS
 from importer.steps.conflicts.reporting import on_target
-from importer.steps.records import TablePlan
+from importer.steps.results import TablePlan
 from importer.steps.step import Context
 from importer.target.session import Session
 

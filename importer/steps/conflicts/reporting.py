@@ -6,7 +6,7 @@ from importer.config import Settings
 from importer.conflicts.records import Conflict, Reject, RowImage
 from importer.conflicts.task_info import TaskInfo
 from importer.errors import DuplicateKeyError, ImporterError
-from importer.steps.records import TablePlan
+from importer.steps.results import TablePlan
 from importer.steps.step import Context
 from importer.steps.table_work import TableWork
 from importer.target.retry import is_transient

@@ -6,7 +6,7 @@ from importer.conflicts.sightings import Sightings
 from importer.formats.batch import Chunk
 from importer.physical.engine.ranges import Spill
 from importer.record import Record
-from importer.steps.records import ChunkDone
+from importer.steps.results import ChunkDone
 from importer.steps.table_work import ROW_BITS
 
 

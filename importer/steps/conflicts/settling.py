@@ -21,7 +21,7 @@ from importer.steps.conflicts.results import Outcome, Settled, Sifted
 from importer.steps.conflicts.search import SETTLE, START, LedgerStep, PlanSearch
 from importer.steps.duplicates import explain_duplicate
 from importer.steps.modes import recipe_for
-from importer.steps.records import TablePlan
+from importer.steps.results import TablePlan
 from importer.steps.step import Context, Step
 from importer.steps.table_work import TableWork
 from importer.target.describe import show_create

@@ -18,7 +18,7 @@ from importer.steps.conflicts.reporting import (
 )
 from importer.steps.conflicts.results import Sifted
 from importer.steps.logical.loading import ChunkLoad
-from importer.steps.records import ChunkDone
+from importer.steps.results import ChunkDone
 from importer.steps.step import Context, Phase
 from importer.steps.table_work import TableWork
 from importer.steps.typed_rows import ChunkStep

@@ -10,7 +10,7 @@ from importer.logical.diagnosis import DuplicateRowError, Refusal
 from importer.logical.loader import load_chunk
 from importer.logical.markers import ChunkMarkers, Markers
 from importer.logical.pace import Pace
-from importer.steps.records import ChunkDone
+from importer.steps.results import ChunkDone
 from importer.steps.step import Progress
 from importer.steps.table_work import TableWork
 from importer.steps.typed_rows import ChunkStep, TypedRows

@@ -6,7 +6,7 @@ from importer.formats.batch import Chunk
 from importer.logical.markers import Markers
 from importer.steps.closing import AnalyzeTable, account_for
 from importer.steps.logical.loading import ChunkLoad, final_progress
-from importer.steps.records import ChunkDone, TablePlan
+from importer.steps.results import ChunkDone, TablePlan
 from importer.steps.step import Context, Phase, Receipt, Step, TableStep
 from importer.steps.table_work import TableWork
 from importer.steps.typed_rows import ChunkStep

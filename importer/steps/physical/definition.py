@@ -14,7 +14,7 @@ from importer.errors import DuplicateKeyError, TargetError
 from importer.physical.codec.table_info import PUBLIC, TableInfo
 from importer.record import Record
 from importer.steps.physical.work import cluster_of
-from importer.steps.records import TablePlan
+from importer.steps.results import TablePlan
 from importer.steps.step import Context, Phase, TableStep
 from importer.steps.table_work import TableWork
 from importer.target.describe import plain_syntax, show_create

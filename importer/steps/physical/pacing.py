@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from importer.record import Record
 from importer.steps.physical.encode import EncodeChunk
 from importer.steps.physical.engine import PlanEngine
-from importer.steps.records import JobPlan, Scanned, TablePlan
+from importer.steps.results import JobPlan, Scanned, TablePlan
 from importer.steps.scan import scan_steps, table_steps
 from importer.steps.step import Context, Phase, Step, TableStep
 

@@ -11,7 +11,7 @@ from importer.record import Record
 from importer.steps.physical.definition import awaits_restoring, reduce_table
 from importer.steps.physical.quota import choose_engine_bytes
 from importer.steps.physical.work import cluster_of, read_table_info
-from importer.steps.records import Estimate, PhysicalPlan, TablePlan
+from importer.steps.results import Estimate, PhysicalPlan, TablePlan
 from importer.steps.scan import share_engines
 from importer.steps.step import Context, Phase, Step
 from importer.target.findings import Finding

@@ -8,7 +8,7 @@ from pathlib import Path
 from importer.config import Settings
 from importer.errors import ScratchError
 from importer.phrases import show_size
-from importer.steps.records import Estimate
+from importer.steps.results import Estimate
 from importer.steps.step import Context
 from importer.target.table import TableName
 

@@ -11,7 +11,7 @@ from importer.steps.physical.pacing import engine_steps
 from importer.steps.physical.prepare import EnterImportMode
 from importer.steps.physical.results import Encoded
 from importer.steps.physical.verify import RebaseIds, VerifyPairs
-from importer.steps.records import ChunkDone, TablePlan
+from importer.steps.results import ChunkDone, TablePlan
 from importer.steps.step import Context, Step
 
 __all__ = ["EnterImportMode", "RestoreDefinition", "chunk_step", "chunks_done", "closing_steps"]

@@ -3,7 +3,7 @@
 from importer.physical.codec.checksum import Checksum
 from importer.physical.engine.ranges import Spill
 from importer.record import Record
-from importer.steps.records import ChunkDone
+from importer.steps.results import ChunkDone
 
 
 class Encoded(Record):

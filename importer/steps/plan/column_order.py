@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from importer.errors import SourceError
 from importer.steps.plan.inventory import Inventory
-from importer.steps.records import Part
+from importer.steps.results import Part
 from importer.target.create_table import read_create_table
 from importer.target.table import TableName
 

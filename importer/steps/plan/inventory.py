@@ -12,7 +12,7 @@ from importer.sources.files import DataFile
 from importer.sources.plan import SchemaFile, SourcePlan, plan_sources
 from importer.sources.routing import Router
 from importer.sources.storage import open_source, open_storage
-from importer.steps.records import Part
+from importer.steps.results import Part
 from importer.steps.step import Context
 from importer.target.definition import Definition, Kind, read_definition
 from importer.target.table import TableName

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from importer.errors import ImporterError, SourceError, TargetError
 from importer.steps.plan.inventory import Inventory
 from importer.steps.plan.sample import Sample, guess
-from importer.steps.records import Estimate, Mode, TablePlan
+from importer.steps.results import Estimate, Mode, TablePlan
 from importer.steps.step import Context
 from importer.steps.table_work import TableWork
 from importer.target.contents import has_rows

@@ -10,7 +10,7 @@ from importer.formats.batch import Chunk
 from importer.formats.readers import open_reader
 from importer.kernels.buffers import span_lengths
 from importer.kernels.spans import NULL
-from importer.steps.records import Estimate
+from importer.steps.results import Estimate
 from importer.steps.table_work import TableWork
 from importer.target.table import Column, Family, KeyPart
 from importer.values.caster import Caster
