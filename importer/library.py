@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from importer.config import Settings
-from importer.conflicts.records import Conflict, Reject
+from importer.conflicts.losses import Conflict, Reject
 from importer.errors import ImporterError
 from importer.record import Record
 from importer.scratch import remove_scratch_path

@@ -8,7 +8,7 @@ someone else had changed it, and everything is rolled back.
 import re
 from typing import NamedTuple
 
-from importer.conflicts.records import Values
+from importer.conflicts.losses import Values
 from importer.errors import TargetError, UnsupportedError
 from importer.target.describe import describe_table
 from importer.target.session import Session

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from importer.conflicts.grids import GridFile, append_to, write_grid
-from importer.conflicts.records import Values
+from importer.conflicts.losses import Values
 from importer.errors import ScratchError
 from importer.kernels.buffers import span_lengths, span_starts
 from importer.kernels.jit import Words

@@ -4,7 +4,7 @@ import json
 from functools import lru_cache
 
 from importer.config import Settings
-from importer.conflicts.records import SourceText
+from importer.conflicts.losses import SourceText
 from importer.conflicts.sightings import as_bytes, as_cell
 from importer.formats.batch import Batch, Chunk
 from importer.formats.csv.tokenizer import Layout

@@ -10,7 +10,7 @@ from hashlib import blake2b
 
 from pymysql.constants import ER
 
-from importer.conflicts.records import Conflict, Reject, Values
+from importer.conflicts.losses import Conflict, Reject, Values
 from importer.errors import Place
 from importer.target.connection import DENIED
 from importer.target.session import Session, SqlError

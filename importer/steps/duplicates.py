@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from importer.conflicts.keys import LedgerKeys
-from importer.conflicts.records import RowImage
+from importer.conflicts.losses import RowImage
 from importer.conflicts.sightings import Cells, as_bytes, printable_values, read_cells
 from importer.errors import DuplicateKeyError, Place, SourceError, TargetError
 from importer.formats.batch import Batch

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 from importer.config import Settings
-from importer.conflicts.records import Conflict, Reject
+from importer.conflicts.losses import Conflict, Reject
 from importer.record import Record
 from importer.target.findings import Finding
 from importer.target.table import TableName

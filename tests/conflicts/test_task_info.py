@@ -2,7 +2,7 @@
 
 import pytest
 
-from importer.conflicts.records import Conflict, RowImage
+from importer.conflicts.losses import Conflict, RowImage
 from importer.conflicts.task_info import TaskInfo
 from importer.errors import Place
 from importer.target.session import connect

@@ -1,6 +1,6 @@
 """Turns the errors of a chunk's rows into rejects."""
 
-from importer.conflicts.records import Reject
+from importer.conflicts.losses import Reject
 from importer.conflicts.sightings import Cells, as_cell, printable_values
 from importer.conflicts.source_text import source_text
 from importer.errors import ImporterError, Place

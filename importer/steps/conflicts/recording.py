@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from importer.conflicts.existing import TIME_ZONE
-from importer.conflicts.records import Conflict, RowImage
+from importer.conflicts.losses import Conflict, RowImage
 from importer.conflicts.sightings import Sighting, Sightings, printable_values
 from importer.errors import Place
 from importer.kernels.jit import WordGrid, Words

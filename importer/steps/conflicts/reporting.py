@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from importer.config import Settings
-from importer.conflicts.records import Conflict, Reject, RowImage
+from importer.conflicts.losses import Conflict, Reject, RowImage
 from importer.conflicts.task_info import TaskInfo
 from importer.errors import DuplicateKeyError, ImporterError
 from importer.steps.results import TablePlan

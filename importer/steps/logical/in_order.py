@@ -6,7 +6,7 @@ The server does not say which row it holds, so that side of the conflict's recor
 from collections.abc import Iterator
 from typing import ClassVar
 
-from importer.conflicts.records import Conflict, RowImage
+from importer.conflicts.losses import Conflict, RowImage
 from importer.conflicts.sightings import printable_values, read_cells
 from importer.logical.diagnosis import DuplicateRowError, Refusal
 from importer.logical.markers import ChunkMarkers

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, cast
 from django.utils import timezone
 
 from importer.config import Settings, build_settings
-from importer.conflicts.records import Conflict, Reject
+from importer.conflicts.losses import Conflict, Reject
 from importer.steps.step import Interrupted, Phase, Progress, Receipt, Result
 from importer.target.findings import Finding
 from importer.target.table import TableName

@@ -8,7 +8,7 @@ from django.db.models import F, Sum
 from django.db.models.constants import OnConflict
 from pydantic_core import to_json
 
-from importer.conflicts.records import Conflict, Reject, RowImage
+from importer.conflicts.losses import Conflict, Reject, RowImage
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ConflictRecord, ImportJob, RejectedRow, TableImport
 from lightning_web.jobs.models.losses import file_hash
