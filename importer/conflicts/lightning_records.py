@@ -53,7 +53,11 @@ def read_records(session: Session, schema: str, source: str, table: str, page: i
         (name, column.lower())
         for name, column in session.query(f"{listing} AND TABLE_NAME IN %s", schema, SOURCES)
     }
-    sources = [name for name in SOURCES if {(name, "task_id"), (name, "table_name")} <= columns]
+    # A view is never read: a job can create one that selects whatever the connection's user may see.
+    tables = "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_TYPE = %s"
+    stored = {name for (name,) in session.query(tables, schema, "BASE TABLE")}
+    fitting = (name for name in SOURCES if {(name, "task_id"), (name, "table_name")} <= columns)
+    sources = [name for name in fitting if name in stored]
     if source and source not in sources:
         raise SettingsError("The target has no such table of conflicts.", at="source")
     if not (source := source or next(iter(sources), "")):

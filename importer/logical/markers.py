@@ -18,6 +18,7 @@ from importer.target.session import Session, SqlError
 from importer.target.table import TableName, quote_name
 
 LOCK_TIMEOUT_S = 60
+OWN_DATABASE = "lightning_metadata"  # One of any other name may be somebody's, however empty.
 
 _COLUMNS = """(
     table_number INT NOT NULL,
@@ -48,7 +49,7 @@ class Markers:
             if error.code not in DENIED:
                 raise
             return [f"{self.table} is no longer needed, but this user may not drop it."]
-        if self.database == session.settings.lightning.meta_schema_name:
+        if self.database == session.settings.lightning.meta_schema_name == OWN_DATABASE:
             with _bookkeeping_lock(session), ignoring(ER.BAD_DB_ERROR, *DENIED):
                 if not session.query(f"SHOW TABLES FROM {quote_name(self.database)}"):
                     session.execute(f"DROP DATABASE {quote_name(self.database)}")

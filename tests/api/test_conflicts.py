@@ -115,3 +115,12 @@ def test_lightnings_own_records_are_read_under_an_older_name(loader, sql_target,
     [record] = loader.get(f"{address}&table=a.b").json()["records"]
     assert (record["task_id"], record["offset"], record["row_data"]) == ("7", "12", "(1)")
     assert loader.get(f"{address}&table=other").json()["records"] == []
+
+
+def test_a_view_cannot_pass_for_lightnings_records(loader, sql_target, database):
+    sql_target.query(
+        f"CREATE DATABASE {database}; CREATE VIEW {database}.conflict_records AS "
+        "SELECT 1 task_id, NOW() create_time, 't' table_name, CURRENT_USER() row_data"
+    )
+    found = loader.get(f"/api/v1/connections/prod/lightning-conflicts/?schema={database}").json()
+    assert (found["sources"], found["records"]) == ([], [])

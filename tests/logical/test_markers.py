@@ -5,7 +5,8 @@ from importer.target.session import connect
 from tests.target.helpers import confined_user, settings_for
 
 
-def test_the_last_job_to_finish_removes_the_bookkeeping_database(sql_target, database):
+def test_the_last_job_to_finish_removes_the_bookkeeping_database(sql_target, database, monkeypatch):
+    monkeypatch.setattr("importer.logical.markers.OWN_DATABASE", database)
     with connect(settings_for(sql_target, lightning={"meta-schema-name": database})) as session:
         first, second = (Markers(key, create_markers(session, key, "unused")) for key in "ab")
         first.drop(session)
@@ -15,7 +16,15 @@ def test_the_last_job_to_finish_removes_the_bookkeeping_database(sql_target, dat
     assert (database,) not in sql_target.query("SHOW DATABASES")
 
 
-def test_jobs_that_start_and_finish_together_keep_their_markers(sql_target, database):
+def test_a_database_that_the_user_named_is_never_dropped(sql_target, database):
+    with connect(settings_for(sql_target, lightning={"meta-schema-name": database})) as session:
+        Markers("a", create_markers(session, "a", "unused")).drop(session)
+    assert (database,) in sql_target.query("SHOW DATABASES")
+
+
+def test_jobs_that_start_and_finish_together_keep_their_markers(sql_target, database, monkeypatch):
+    monkeypatch.setattr("importer.logical.markers.OWN_DATABASE", database)
+
     def run(key):
         with connect(settings_for(sql_target, lightning={"meta-schema-name": database})) as session:
             markers = Markers(key, create_markers(session, key, "unused"))

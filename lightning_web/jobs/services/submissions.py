@@ -63,8 +63,8 @@ def submit_once(
         except IntegrityError:
             if not earlier.exists():
                 raise
-    job = access.jobs_for(user).filter(pk__in=earlier).first()
-    if job is None:
+    job = earlier.get()
+    if not access.jobs_for(user).filter(pk=job.pk).exists():
         raise NotAllowedError("The Idempotency-Key made a job that is no longer granted to you.")
     if job.request_digest != marks["request_digest"]:
         raise StateError(f"The Idempotency-Key made job {job.pk} from another request.", fix="Use a new key.")
