@@ -9,7 +9,8 @@ EXPLANATIONS = {
     "schema": "Creates the databases and tables that do not exist yet.",
     "prepare": "Reads the table's definition from the target and checks that it can take the import.",
     "scan": "Counts the rows and cuts the files into chunks, at true row boundaries.",
-    "load": "Checks each value and, unless the job only checks, sends the rows as INSERT statements.",
+    "load": "Checks each value and, unless the job only checks, sends the rows as INSERT statements. "
+    "In physical mode, takes a small table through encoding, ingest and checksum in one step.",
     "encode": "Checks each value and turns the rows into TiKV's keys and values, on the scratch disk.",
     "sort": "Orders the keys and looks for duplicates.",
     "split": "Splits the table's key range into regions and spreads them over the stores.",
