@@ -16,7 +16,7 @@ SLOW_S = 5.0  # For a transaction of up to 1 MiB, and for each MiB of a larger o
 
 
 class Pace:
-    """One that did not queue admits one more than ran with it. A slow or failed one admits half as many."""
+    """A transaction admits one more than ran with it; one fewer if it queued; half if slow or failed."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.limit = FIRST_LIMIT
@@ -48,11 +48,12 @@ class Pace:
                 self._running -= 1
                 self._changed.notify(2)
 
-    def _judge(self, crowd: int, taken_s: float, size_bytes: int) -> int | None:
+    def _judge(self, crowd: int, taken_s: float, size_bytes: int) -> int:
         if taken_s > SLOW_S * max(1, size_bytes / 2**20):
             return crowd // 2
         self._best_s_per_byte = best = min(self._best_s_per_byte, taken_s / size_bytes)
-        return crowd + 1 if crowd < FIRST_LIMIT or taken_s / size_bytes <= QUEUEING * best else None
+        has_queued = taken_s / size_bytes > QUEUEING * best
+        return max(crowd - 1, FIRST_LIMIT) if has_queued else crowd + 1
 
     def _enter(self) -> int:
         """The number now running, or 0 if there was no room for a while."""

@@ -29,7 +29,7 @@ def stop():
 def test_a_server_gets_more_transactions_at_once_until_they_queue():
     server = Server()
     assert [server.round(0.2) for _ in range(3)] == [5, 6, 7]
-    assert server.round(0.5) == 7
+    assert server.round(0.5) == FIRST_LIMIT
 
 
 def test_a_slow_server_gets_fewer_and_smaller_ones_until_it_recovers():

@@ -26,7 +26,6 @@ LOCK_PATIENCE_S = 0.5  # A timer that is looking for dead commands holds the loc
 STOP_PATIENCE_S = 5
 WATCH_S = 0.25
 MAX_THREADS = 256
-LOGICAL_THREADS = 16  # They mostly wait for the target, whose pace decides how many send at once.
 
 # Two runs with the same target, source and these settings mean the same tables.
 _SELECTING = frozenset({"lightning.check-only", "routes", "mydumper.filter", "mydumper.target-table"})
@@ -57,8 +56,7 @@ class Foreground:
         )  # Unlike an Event, safe in a signal handler.
         self._interrupts = 0
         self._fault: Exception | None = None
-        threads = max(default_thread_count(), LOGICAL_THREADS * (settings.tikv_importer.backend != "local"))
-        self._thread_count = min(MAX_THREADS, settings.lightning.region_concurrency or threads)
+        self._thread_count = min(MAX_THREADS, settings.lightning.region_concurrency or default_thread_count())
         self._worker = Worker(core, self._calls.put, threads=self._thread_count, command_key=self._key)
 
     def interrupt(self) -> None:
