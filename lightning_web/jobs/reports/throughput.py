@@ -1,5 +1,6 @@
 """A job's rate over time, from a bounded number of samples."""
 
+from datetime import timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from django.utils import timezone
 from lightning_web.jobs.models import ImportJob, ProgressSample
 
 MAX_SAMPLES = 240
+SHORTEST_STRETCH = timedelta(seconds=0.5)
 
 
 class Stretch(NamedTuple):
@@ -34,6 +36,8 @@ def history(job: ImportJob) -> list[Stretch]:
         return []
     samples = [(start, 0), *job.samples.filter(taken_at__gt=start).values_list("taken_at", "done_bytes")]
     if job.finished_at:
+        if len(samples) > 1 and job.finished_at - samples[-1][0] < SHORTEST_STRETCH:
+            samples.pop()  # The last bytes would make a sliver of time into a false peak.
         samples.append((job.finished_at, job.done_bytes))
     points = [((moment - start).total_seconds(), done_bytes) for moment, done_bytes in samples]
     return [
