@@ -18,7 +18,7 @@ from frontend.http import (
     requested_job,
 )
 from frontend.views.sources import store_posted_files
-from lightning_web.jobs.models import ImportJob, JobState, RejectedRow, TableImport
+from lightning_web.jobs.models import ImportJob, RejectedRow, TableImport
 from lightning_web.jobs.reports import exports
 from lightning_web.jobs.services import repairs, reviews
 
@@ -52,9 +52,8 @@ def _rows(request: PageRequest, page: "Page[RejectedRow]") -> list[tuple[Rejecte
     """Each row, its text, and whether that can be edited. After a refusal, the edits are still there."""
     rows = []
     for row in page:
-        is_waiting = row.reimport is None or row.reimport.state == JobState.CANCELLED
         text = request.POST.get(f"row-{row.pk}", repairs.source_text(row)[:MAX_EDITED_BYTES])
-        rows.append((row, text, is_waiting and len(row.text) <= MAX_EDITED_BYTES))
+        rows.append((row, text, repairs.is_waiting(row) and len(row.text) <= MAX_EDITED_BYTES))
     return rows
 
 

@@ -34,6 +34,14 @@ def conflicts(merge):
     return merge(f"{header}1,=old,1.005,0x00\n2,b,2,b\n", f"{header}1,new,3.999,a\n22,é,2,b\n")
 
 
+def test_the_error_tables_name_a_job_as_tasks_does(loader, conflicts, sql_target, database):
+    job_id = loader.get(conflicts.removesuffix("conflicts/")).json()["id"]
+    records = "SELECT DISTINCT task_id FROM lightning_task_info.conflict_records_v2 WHERE table_name = "
+    assert sql_target.query(f"{records}'`{database}`.`t`'") == [
+        (loader.get(f"/tasks/{job_id}").json()["id"],)
+    ]
+
+
 def keep_other(client, conflicts, number=0):
     return client.post(f"{conflicts}{client.get(conflicts).json()['results'][number]['id']}/keep-other/")
 

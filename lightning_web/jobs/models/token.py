@@ -1,7 +1,6 @@
 import hashlib
 import secrets
 from datetime import datetime
-from typing import Self
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -39,9 +38,9 @@ class Token(models.Model):
         return secret
 
     @classmethod
-    def find(cls, secret: str) -> Self | None:
+    def find(cls, secret: str) -> "Token | None":
         """Only a token that is valid now."""
-        token = cls._default_manager.select_related("user").filter(digest=_digest(secret)).first()
+        token = Token.objects.select_related("user").filter(digest=_digest(secret)).first()
         return token if token and token.user.is_active and not token.has_expired else None
 
     @property

@@ -40,6 +40,11 @@ def source_text(reject: RejectedRow) -> str:
     return bytes(reject.text).removesuffix(_line_end(reject)).decode(errors="replace")
 
 
+def is_waiting(reject: RejectedRow) -> bool:
+    """No job has taken it, or only one that was cancelled."""
+    return reject.reimport is None or reject.reimport.state == JobState.CANCELLED
+
+
 def reimport_rejects(
     table: TableImport, *, by: User, repairs: Mapping[int, str] | None = None, upload: Upload | None = None
 ) -> ImportJob:
