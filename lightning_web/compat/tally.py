@@ -8,7 +8,6 @@ from typing import NamedTuple
 from django.db.models import Count, Max, Min, Sum
 
 from importer.steps.step import Phase
-from importer.target.table import TableName
 from lightning_web.compat import units
 from lightning_web.jobs.models import ImportJob, TableImport
 
