@@ -106,6 +106,7 @@ class _Planner:
         self._dumps: list[DataFile] = []
         self._data: dict[TableName, list[tuple[str, DataFile]]] = defaultdict(list)
         self._first_copies: dict[Hashable, str] = {}
+        self._lookalikes: dict[Hashable, Found] = {}
         self._origins: dict[str, set[str]] = defaultdict(set)  # A target database's source databases.
 
     def plan(self, files: list[Found], preferred: int) -> SourcePlan:
@@ -178,6 +179,7 @@ class _Planner:
                 fix="Decompress it: the format has its own compression.",
             )
         self._refuse_second_copy(found)
+        self._refuse_link_to_sibling(found)
         if found.name and (routed := self._router.route(found.name)):
             self._origins[routed.name.database].add(found.name.database)
             self._data[routed.name].append((found.key, found.as_file(routed.constants)))
@@ -196,6 +198,18 @@ class _Planner:
                 at=found.path,
                 fix="Remove one. If their rows differ, give them different part numbers, "
                 "or match them with a [[mydumper.files]] rule.",
+            )
+
+    def _refuse_link_to_sibling(self, found: Found) -> None:
+        first = self._lookalikes.setdefault((found.name, found.entry.size, found.entry.version), found)
+        if first is found or not found.entry.size:
+            return
+        one, other = (each.storage.local_path(each.path) for each in (first, found))
+        if one and other and one.samefile(other):
+            raise SourceError(
+                f"This is the same file as {first.path}, so its rows would be loaded twice.",
+                at=found.path,
+                fix="Remove the link.",
             )
 
     def _ordered_files(self, name: TableName) -> tuple[DataFile, ...]:

@@ -1,5 +1,6 @@
 """Reads the small files that describe a source: schema files and mydumper's `metadata`."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ MAX_SCHEMA_FILE_BYTES = 16 * 2**20
 MAX_SCHEMA_CHARACTERS = 256 * 2**20  # Of all files together.
 READ_BYTES = 2**14
 READERS = 16
+# An accented letter and the byte after it are valid GB18030 too, so that alone is no evidence.
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\x80-\xbf][\x80-\xff]|[\x80-\xff][\x80-\xbf]")
 
 
 @dataclass(frozen=True)
@@ -86,13 +89,14 @@ def read_text(found: Found, charset: str) -> str:
 def _decode(content: bytes, charset: str, path: str) -> str:
     if content.startswith(b"\xef\xbb\xbf") or charset == "binary":
         charset = "utf8mb4"
-    for candidate in ("utf8mb4", "gb18030") if charset == "auto" else (charset,):
+    automatic = ("utf8mb4", "gb18030") if _NOT_WESTERN.search(content) else ("utf8mb4",)
+    for candidate in automatic if charset == "auto" else (charset,):
         try:
             return make_decoder(candidate).decode(content, final=True)
         except UnicodeDecodeError as error:
             line = content.count(b"\n", 0, error.start) + 1
     raise SourceError(
-        f"The file is not {'UTF-8 or GB18030' if charset == 'auto' else charset} text.",
+        f"The file is not {'UTF-8, and not clearly GB18030' if charset == 'auto' else charset} text.",
         at=Place(path, line),
         fix="Set mydumper.character-set to its encoding, such as latin1.",
     )

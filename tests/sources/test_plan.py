@@ -196,6 +196,20 @@ def test_a_schema_file_is_decoded_and_otherwise_untouched(tmp_path, codec, chars
     assert plan.tables[0].schema.text == text
 
 
+@pytest.mark.parametrize("word", ["Größe", "Müller"])
+def test_a_western_schema_file_is_not_taken_for_chinese(tmp_path, word):
+    text = f"CREATE TABLE t (a TEXT DEFAULT '{word}')"
+    with pytest.raises(SourceError, match="character-set"):
+        plan_of(tmp_path, {"db.t-schema.sql": text.encode("cp1252")})
+
+
+def test_a_link_to_another_file_of_the_table_is_refused(tmp_path):
+    write_files(tmp_path, {"db.t.1.csv": "a\n1\n"})
+    (tmp_path / "db.t.2.csv").symlink_to("db.t.1.csv")
+    with pytest.raises(SourceError, match="same file as"):
+        plan_sources(settings_for(tmp_path))
+
+
 def test_an_unreadable_schema_file_is_an_error(tmp_path, monkeypatch):
     with pytest.raises(SourceError, match=r"db-schema-create\.sql, line 2: .*character-set"):
         plan_of(tmp_path, {"db-schema-create.sql": b"\n'\xe4'", "db.t.csv": ""})

@@ -31,6 +31,7 @@ class Beginning:
     offset: int  # Of the first row of data.
     line: int
     remarks: list[str] = field(default_factory=list)
+    header: bytes = b""  # Its line, where columns are matched by name.
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class _Sniffer:
         self.terminator = _terminator(settings, head)
         self.line_end = self.terminator.encode() or b"\n"
         self.remarks: list[str] = []
+        self.header = b""
 
     def sniff(self) -> Beginning:
         if not self.csv.header:
@@ -97,7 +99,7 @@ class _Sniffer:
             layout = layout.model_copy(update={"empty_rows": self._empty_rows(self.table, columns)})
         heading = self.head[self.start : offset].decode(errors="replace")
         layout = layout.model_copy(update={"heading": heading})
-        return Beginning(layout, offset, self._line(offset), self.remarks)
+        return Beginning(layout, offset, self._line(offset), self.remarks, self.header)
 
     def _empty_rows(self, table: Table, columns: ColumnMap) -> EmptyRows:
         """What a row of bare separators means. Spreadsheets leave them where cells were cleared."""
@@ -130,7 +132,7 @@ class _Sniffer:
             self.remarks.append(
                 f"The header is on line {self._line(header.start)}; what is above is skipped."
             )
-        names = header_names(header.fields)
+        names, self.header = header_names(header.fields), self.head[header.start : header.end]
         trims = self.csv.trim_last_separator or len(names) < len(header.fields)
         layout = header.layout.model_copy(update={"fields": len(names), "names": names, "trims": trims})
         return layout, header.end

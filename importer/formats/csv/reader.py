@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from importer.errors import Place
+from importer.errors import Place, SourceError
 from importer.formats.batch import Batch, Chunk, Reading
 from importer.formats.csv.layout import Beginning, read_head, sniff_layout
 from importer.formats.csv.tokenizer import Layout, Tokenizer
@@ -33,7 +33,19 @@ class CsvReader:
         if beginning.offset:
             window.advance(beginning.offset, beginning.line)
         state, empty_rows = beginning.layout.model_dump_json(), 0
-        for stop in Tokenizer(self._reading.settings, beginning.layout).stops(window):
+        tokenizer = Tokenizer(self._reading.settings, beginning.layout)
+        # Elsewhere the cast refuses it. In one column, a value may well equal the name.
+        all_text = all(
+            column.type.is_string for column in self._reading.table.columns if not column.auto_increment
+        )
+        header = beginning.header if all_text and beginning.layout.fields > 1 else b""
+        for stop in tokenizer.stops(window):
+            if header and (line := tokenizer.find_row(window.arena, stop, header)):
+                raise SourceError(
+                    "This row repeats the header, as it does where files have been joined.",
+                    at=Place(window.file, line),
+                    fix="Remove the line. If it is data, set mydumper.csv.header-schema-match = false.",
+                )
             empty_rows += stop.empty_rows
             yield Stretch(stop.size, stop.rows, state)
         if empty_rows:

@@ -86,6 +86,15 @@ class Tokenizer:
         found = zip(rows.tolist(), self._counts[rows].tolist(), self.lines[rows].tolist(), strict=True)
         return {row: self._wrong_count(fields, Place(file, line)) for row, fields, line in found}
 
+    def find_row(self, arena: Arena, stop: Stop, text: bytes) -> int | None:
+        """The line of the first row just taken whose source is `text`."""
+        extents = self.extents[: stop.rows]
+        rows = np.flatnonzero(extents & 0xFFFFFFFF == len(text))
+        for offset, byte in enumerate(text):
+            if not len(rows := rows[arena.data[(extents[rows] >> 32) + offset] == byte]):
+                return None
+        return int(self.lines[rows[0]])
+
     def fault(self, stop: Stop, file: str) -> SourceError:
         if stop.reason == kernels.WRONG_COUNT:
             return self._wrong_count(stop.fields, Place(file, stop.line))

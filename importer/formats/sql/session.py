@@ -15,6 +15,7 @@ MAX_VARIABLES = 32  # Dumps save a few settings in user variables, to restore th
 MAX_VALUE_CHARACTERS = 1024
 
 _NAMES, _ZONE, _MODE = "CHARACTER_SET_CLIENT", "TIME_ZONE", "SQL_MODE"
+_ROW_SHAPING = ("INSERT_ID", "TIMESTAMP")  # Replayed binary logs set them. The job cannot follow.
 _UNKNOWN = "?"  # The value of an expression that only a server could work out.
 _UNSTATED = "DEFAULT"
 _ANSI_MODES = {"ANSI_QUOTES", "ANSI", "DB2", "MAXDB", "MSSQL", "ORACLE", "POSTGRESQL"}
@@ -70,6 +71,11 @@ class Session(Record):
     def syntax(self, at: Place) -> Syntax:
         """How rows are read here. Refuses if that is not certain."""
         for setting, value in self.stated.items():
+            if value == _UNKNOWN and setting in _ROW_SHAPING:
+                fix = "Write the ids and times into the rows, and take the statement out of the file."
+                raise UnsupportedError(
+                    f"These rows follow SET {setting}, which is not supported.", at=at, fix=fix
+                )
             if value == _UNKNOWN:
                 raise UnsupportedError(
                     f"These rows depend on {setting}, which the file sets to an expression before them.",
@@ -99,6 +105,8 @@ class Session(Record):
             name, expression = _split_assignment(assignment)
             if name in (_NAMES, _ZONE, _MODE):
                 stated[name] = self._evaluate(expression)
+            elif name in _ROW_SHAPING:
+                stated[name] = _UNSTATED if self._evaluate(expression) == _UNSTATED else _UNKNOWN
             elif name.startswith("@"):
                 variables.pop(name, None)
                 if (value := self._evaluate(expression)) != _UNKNOWN:
