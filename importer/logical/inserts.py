@@ -19,7 +19,7 @@ from importer.values.rows import Rows
 
 STATEMENT_BYTES = 300 * 2**10  # Larger ones are no faster, and cost the server more memory to parse.
 
-_LITERAL = re.compile(rb"(?:_binary|x)?'((?:[^']++|'')*+)'|[^,()]+")
+_LITERAL = re.compile(rb"(?:_binary|x)?'((?>(?:[^']++|'')*))'|[^,()]+")
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ _Test = Callable[[Sequence[bytes]], bool]  # Whether all of these values have a 
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 _LEADING_ZERO = re.compile(rb"\n-?0[0-9]")
 _CLOCK = rb"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{1,6})?"
-_TIMES = re.compile(rb"(?:\n%b)*+" % _CLOCK)
+_TIMES = re.compile(rb"(?>(?:\n%b)*)" % _CLOCK)
 _ISO_SHAPE = re.compile(rb"9999-99-99(?:[ T]99:99(?::99(?:\.9{1,6})?)?)?")
 _LOCAL_DATE = re.compile(
     rb"([0-9]{1,4})([-./])([0-9]{1,2})\2([0-9]{1,4})(?: %b| (?:[01]?[0-9]|2[0-3]):[0-5][0-9])?" % _CLOCK

@@ -15,7 +15,7 @@ MAX_RULE_FILE_BYTES = 2**20
 
 _REGEXP = r"/(?:\\.|[^\\/])+/"
 _QUOTED = r'"(?:""|[^"])+"|`(?:``|[^`])+`'
-_WILDCARD = r"(?:\\[^0-9A-Za-z]|\[[^\[\]]+\]|[\w$*?-]|[^\x00-\x7f])++"
+_WILDCARD = r"(?>(?:\\[^0-9A-Za-z]|\[[^\[\]]+\]|[\w$*?-]|[^\x00-\x7f])+)"
 _PART = f"{_REGEXP}|{_QUOTED}|{_WILDCARD}"
 _RULE = re.compile(rf"(!?)({_PART})\.({_PART})")
 

@@ -16,7 +16,7 @@ _SYNTAX_MODES = {
     *("NO_BACKSLASH_ESCAPES", "ANSI_QUOTES", "NO_FIELD_OPTIONS", "NO_KEY_OPTIONS", "NO_TABLE_OPTIONS"),
     *("ANSI", "DB2", "MAXDB", "MSSQL", "MYSQL323", "MYSQL40", "ORACLE", "POSTGRESQL"),
 }
-_MEMBERS = re.compile(r"(?m)^(  `(?:[^`]|``)*` (?:enum|set)\()((?:'(?:[^']|'')*+',?)+)")
+_MEMBERS = re.compile(r"(?m)^(  `(?:[^`]|``)*` (?:enum|set)\()((?:'(?>(?:[^']|'')*)',?)+)")
 
 
 def describe_table(session: Session, name: TableName) -> Table | None:

@@ -79,7 +79,8 @@ def _pattern(lexicon: Lexicon) -> re.Pattern[bytes]:
     delimiter = re.escape(lexicon.delimiter)
     pair, lead = (r"[\x81-\xfe][\x40-\xfe]?+|", r"\x81-\xfe") if lexicon.double_byte else ("", "")
     escape, backslash = (r"\\.|", r"\\") if lexicon.backslash_escapes else ("", "")
-    strings = "|".join(rf"{q}(?:[^{q}{backslash}{lead}]++|{pair}{escape}{q}{q})*+{q}" for q in "'\"")
+    # Atomic groups, since a possessive repeat of a group matches wrongly before Python 3.11.5.
+    strings = "|".join(rf"{q}(?>(?:[^{q}{backslash}{lead}]++|{pair}{escape}{q}{q})*){q}" for q in "'\"")
     letter = r"[\w$@\x80-\xff]"
     plain = lexicon.delimiter == ";" and not pair
     groups = {
@@ -87,8 +88,8 @@ def _pattern(lexicon: Lexicon) -> re.Pattern[bytes]:
         MARK: r"/\*(?:M?!(?!999999)\d{0,6}|T!(?:\[\w{1,20}\])?)|\*/",
         COMMENT: r"(?:#|--(?![^\x00- ]))[^\r\n]*+|/\*.*?\*/",
         DELIMITER: delimiter,
-        WORD: f"{letter}++" if plain else f"(?:(?!{delimiter})(?:{pair}{letter}))++",
-        NAME: rf"`(?:[^`{lead}]++|{pair}``)*+`",
+        WORD: f"{letter}++" if plain else f"(?>(?:(?!{delimiter})(?:{pair}{letter}))+)",
+        NAME: rf"`(?>(?:[^`{lead}]++|{pair}``)*)`",
         STRING: strings,
         UNCLOSED: r"(?:['\"`]|/\*).*",
         SIGN: r":=|.",

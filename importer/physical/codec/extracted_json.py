@@ -17,7 +17,7 @@ from importer.target.table import Column
 from importer.values.rows import Rows
 
 # A string, or a number that may be a double.
-_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(-?[0-9]++[.eE][-+.eE0-9]*+|-?[0-9]{19,}+)', re.DOTALL)
+_TOKEN = re.compile(rb'"(?>(?:[^"\\]++|\\.)*)"|(-?[0-9]++[.eE][-+.eE0-9]*+|-?[0-9]{19,}+)', re.DOTALL)
 
 
 class ExtractedJson:
