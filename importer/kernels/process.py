@@ -23,7 +23,7 @@ def tune_process() -> None:
         # Let one step's buffers serve the next, on any thread: fresh pages cost more than the work in them.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_ARENA_MAX, 1)
-        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_MMAP_THRESHOLD, 12 * 2**20)  # Larger ones would leave holes that only grow the heap.
         mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < hard:  # A merge keeps a file open for each run.
