@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from importer.kernels.buffers import span_lengths
 from importer.kernels.jit import Bytes, Words, inline
 from importer.kernels.raw import (
     VECTOR_BYTES,
@@ -43,7 +44,7 @@ class Cells(NamedTuple):
 
 
 def total_bytes(cells: Cells) -> int:
-    return int(np.sum(cells.spans & 0xFFFFFFFF, where=cells.kinds < NULL))
+    return int(np.sum(span_lengths(cells.spans), where=cells.kinds < NULL))
 
 
 @inline
