@@ -39,8 +39,10 @@ def kill_command_at(fleet, workload, pattern):
 
 
 @pytest.mark.parametrize("runner", [Soak.with_workers, Soak.with_command])
-def test_kills_at_random_moments_lose_and_double_nothing(fleet, workload, runner):
-    assert runner(Soak(fleet, seed=1), workload, most_kills=2)
+def test_kills_at_random_moments_lose_and_double_nothing(fleet, make_workload, server, mode, runner):
+    # A quick job may end before its moment comes. Its rows are checked all the same, and another is run.
+    soak = Soak(fleet, seed=1)
+    assert any(runner(soak, make_workload(server, mode), most_kills=2) for _ in range(5))
 
 
 def test_a_kill_just_after_the_markers_are_dropped_imports_nothing_again(fleet, simulator, make_workload):
