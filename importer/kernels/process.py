@@ -5,6 +5,7 @@ import gc
 import os
 import platform
 import resource
+from contextlib import suppress
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 MAX_OPEN_FILES = 2**16
@@ -25,6 +26,10 @@ def tune_process() -> None:
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, 12 * 2**20)  # Larger ones would leave holes that only grow the heap.
         mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
+    if hasattr(os, "SCHED_BATCH"):
+        # A thread that wakes would otherwise preempt the one that holds the GIL, only to wait for it.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < hard:  # A merge keeps a file open for each run.
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
