@@ -6,7 +6,7 @@ The rows that a table had before the import have negative origins.
 """
 
 from importer.kernels.jit import Bytes, WordGrid, Words, kernel
-from importer.kernels.raw import load8
+from importer.kernels.raw import load8, load64
 from importer.kernels.spans import span_start
 from importer.physical.engine.pair_kernels import compare_keys
 
@@ -14,20 +14,27 @@ NOBODY = 2**63 - 1
 
 
 @kernel
-def find_claims(data: Bytes, keys: Words, origins: Words, groups: int, out: WordGrid) -> tuple[int, int]:
-    """Numbers the groups on from `groups`. Returns the number of claims, and the next free group."""
-    claims = first = 0
-    for end in range(1, len(keys) + 1):
-        if end < len(keys) and compare_keys(data, keys[first], keys[end], 0) == 0:
+def find_claims(
+    data: Bytes, starts: Words, keys: Words, before: int, unclaimed: int, groups: int, out: WordGrid
+) -> tuple[int, int, int]:
+    """`before` is the key before these, and `unclaimed` its origin, or NOBODY if it has its claim already.
+
+    Numbers the groups on from `groups`. Returns the number of claims, and the next `groups` and `unclaimed`.
+    """
+    claims = 0
+    for pair, key in enumerate(keys):
+        origin = load64(data, starts[pair])
+        if compare_keys(data, before, key, 0):
+            before, unclaimed = key, origin
             continue
-        if end - first > 1:
-            for pair in range(first, end):
-                out[claims, 0], out[claims, 1] = origins[pair], groups
-                out[claims, 2] = load8(data, span_start(keys[pair]))
+        groups += unclaimed != NOBODY
+        for claimant in (unclaimed, origin):
+            if claimant != NOBODY:
+                out[claims, 0], out[claims, 1] = claimant, groups - 1
+                out[claims, 2] = load8(data, span_start(key))
                 claims += 1
-            groups += 1
-        first = end
-    return claims, groups
+        unclaimed = NOBODY
+    return claims, groups, unclaimed
 
 
 @kernel

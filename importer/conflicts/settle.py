@@ -34,10 +34,14 @@ class Verdicts(Record):
 
 def gather_claims(windows: Iterable[PairBuffer], path: Path) -> Claims:
     pieces, groups = [np.empty((0, 3), np.int64)], 0
+    last_key, last_origin = b"", NOBODY  # A group may go on in the next window.
     for pairs in windows:
-        out = np.empty((pairs.count, 3), np.int64)
-        count, groups = find_claims(pairs.arena.data, pairs.keys, pairs.origins, groups, out)
+        out, before = np.empty((pairs.count + 1, 3), np.int64), pairs.arena.append(last_key)
+        count, groups, last_origin = find_claims(
+            pairs.arena.data, pairs.starts, pairs.keys, before, last_origin, groups, out
+        )
         pieces.append(out[:count].copy())
+        last_key = pairs.key(pairs.count - 1)
     return Claims(file=write_grid(path, 3, [_by_origin(pieces)]), groups=groups)
 
 

@@ -6,10 +6,11 @@ Offsets count the text alone.
 
 from pathlib import Path
 
+import numpy as np
 from xxhash import xxh3_64, xxh3_64_digest
 
 from importer.errors import ScratchLostError
-from importer.scratch import TRANSFER_BYTES, ScratchReader, ScratchWriter
+from importer.scratch.direct import TRANSFER_BYTES, ScratchReader, ScratchWriter
 
 _HASH_BYTES = 8
 _TEXT_BYTES = TRANSFER_BYTES - _HASH_BYTES  # Of a block.
@@ -53,7 +54,7 @@ class PieceReader:
     def readinto(self, buffer: memoryview, /) -> int:
         unread = self._unread or self._read_block()
         part, self._unread = unread[: len(buffer)], unread[len(buffer) :]
-        buffer[: len(part)] = part
+        np.frombuffer(buffer, np.uint8, len(part))[:] = part  # Without the GIL.
         self._offset += len(part)
         return len(part)
 

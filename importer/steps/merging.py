@@ -23,8 +23,8 @@ class Merged(Record):
 def merge_range(
     context: Context, keys: KeyRange, writer: RunWriter, batch: str, *, repeats: bool = False
 ) -> Merged:
-    for window in MergedRuns(keys.runs, repeats=repeats).windows(keys.start, keys.end):
-        writer.add_sorted(window, unique=keys.runs[0].unique)
+    for window in MergedRuns(keys, repeats=repeats).windows():
+        writer.add_sorted(window)
         context.check()
     return Merged(batch=batch, runs=writer.finish().runs)
 

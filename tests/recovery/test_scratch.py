@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from importer import scratch
+from importer.scratch import direct
 from lightning_web.jobs.scheduler import lifecycle, recovery
 from tests.recovery.support import fresh, once_before, report, steps_of
 
@@ -32,7 +32,7 @@ def test_a_full_disk_stops_the_job_with_that_reason_and_it_resumes(site, workloa
     workload.document["lightning"] = {"skip-checks": ["schema"]}
     job = workload.submit()
     with monkeypatch.context() as patch:
-        patch.setattr(scratch, "create_scratch_file", lambda path: io.FileIO("/dev/full", "w"))
+        patch.setattr(direct, "create_scratch_file", lambda path: io.FileIO("/dev/full", "w"))
         failure = site.run(job).failure
     assert failure.kind == "ScratchError"
     assert "No space left on device. Free some space" in failure.message

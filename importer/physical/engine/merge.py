@@ -1,29 +1,39 @@
 """Reads overlapping runs as one sorted stream.
 
-Blocks are loaded in the order of their first keys, a window at a time. Whatever lies below the first key of
-the next block is complete, so it is sorted and handed on, and the rest stays for the next window. Blocks that
-overlap nothing are handed on as they were read.
+Runs that do not overlap make up a layer. Memory holds one extent of each layer, and a kernel merges those.
 """
 
-from collections import deque
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from itertools import accumulate, chain, pairwise
+from operator import attrgetter
+
+import numpy as np
 
 from importer.kernels.buffers import Arena
-from importer.physical.engine.buffer import PairBuffer, Sorter
+from importer.kernels.spans import PADDING
+from importer.physical.engine import merge_kernels as kernels
+from importer.physical.engine.buffer import KeyClash, PairBuffer, origin_bytes
 from importer.physical.engine.ranges import KeyRange, cut_ranges, stack_layers
-from importer.physical.engine.runs import Block, Run, RunReader
+from importer.physical.engine.runs import Block, Extent, Run, RunReader, extent_size
+from importer.scratch.direct import aligned_buffer, aligned_room
 
 MAX_FAN_IN = 320  # Layers of runs in one merge.
+LEAST_FAN_IN = 16  # However large their blocks are.
+MAX_MERGE_BYTES = 48 * 2**20  # For one block of each layer.
+USUAL_MERGE_BYTES = 10 * 2**20  # Few layers share this, and so are read in longer extents.
+MAX_EXTENT_BYTES = 2**21
 MESSAGE_BYTES = 2**20
-WINDOW_BYTES = 8 * 2**20  # With what it takes to sort them.
-SORT_BYTES_PER_PAIR = 96
+
+_FIRST, _LAST = attrgetter("first"), attrgetter("last")
 
 
 def plan_merges(runs: Sequence[Run], samples: Sequence[bytes]) -> list[tuple[int, KeyRange]]:
     """Merges, by group, that bring the number of overlapping runs down. None if one merge can read them."""
     layers = stack_layers(runs)
-    groups = -(-len(layers) // MAX_FAN_IN)
+    block_bytes = (max(run.size // run.blocks for run in layer) for layer in layers)
+    needed_bytes = sum(min(size, MAX_MERGE_BYTES // LEAST_FAN_IN) for size in block_bytes)
+    groups = max(-(-len(layers) // MAX_FAN_IN), -(-needed_bytes // MAX_MERGE_BYTES))
     if groups <= 1:
         return []
     return [
@@ -35,94 +45,124 @@ def plan_merges(runs: Sequence[Run], samples: Sequence[bytes]) -> list[tuple[int
 
 
 class MergedRuns:
-    """A PairSource. Raises KeyClash where two pairs have one key, unless `repeats` allows that."""
+    """A range as a PairSource. Raises KeyClash where two pairs have one key, unless `repeats` allows that."""
 
-    def __init__(
-        self, runs: Sequence[Run], window_bytes: int = WINDOW_BYTES, *, repeats: bool = False
-    ) -> None:
-        self._runs, self._window_bytes, self._repeats = runs, window_bytes, repeats
+    def __init__(self, keys: KeyRange, piece_bytes: int = MESSAGE_BYTES, *, repeats: bool = False) -> None:
+        self._keys, self._piece_bytes, self._repeats = keys, piece_bytes, repeats
+        self._reader = RunReader()
+        self._layers = [
+            [block for run in layer for block in self._reader.find_blocks(run, keys.start, keys.end)]
+            for layer in stack_layers(keys.runs)
+        ]
 
     def bounds(self, start: bytes, end: bytes) -> tuple[bytes, bytes] | None:
-        keys: list[bytes] = []
-        reader = RunReader()
-        for run in self._runs:
-            blocks = list(reader.find_blocks(run, start, end))
-            for block in {*blocks[:1], *blocks[-1:]}:
-                keys += _outer_keys(reader, block, start, end)
+        outer = [block for layer in self._within(start, end) for block in (layer[0], *layer[1:][-1:])]
+        keys = [key for block in outer for key in (block.first, block.last) if start <= key < end]
+        first_is_known = start in keys  # Ranges are cut at keys, unless a region has split since.
+        for block in outer:
+            if block.last >= end or (block.first < start and not first_is_known):
+                pairs = self._reader.load(block)
+                low, high = pairs.search(start), pairs.search(end)
+                keys += [pairs.key(low), pairs.key(high - 1)] if low < high else []
         return (min(keys), max(keys)) if keys else None
 
     def read(self, start: bytes, end: bytes) -> Iterator[memoryview]:
-        merge = _Merge(self._runs, start, end, self._window_bytes)
-        while merge.extents:
-            if wire := merge.take_untouched():
-                yield wire
-            else:
-                for piece in merge.sorter.pieces(*merge.sort_window(repeats=False), MESSAGE_BYTES):
-                    yield piece.wire(0, piece.count)
+        out = Arena(self._piece_bytes)
+        for _ in self._merge(start, end, kernels.WIRE, out):
+            yield out.data.data[: out.used]
 
-    def windows(self, start: bytes, end: bytes) -> Iterator[PairBuffer]:
-        """Sorted pairs with their origins. Each buffer is valid until the next."""
-        merge, out = _Merge(self._runs, start, end, self._window_bytes), PairBuffer()
-        while merge.extents:
-            if merge.sorter.gather(*merge.sort_window(repeats=self._repeats), out).count:
-                yield out
+    def windows(self) -> Iterator[PairBuffer]:
+        """Of runs that all have origins, or none. Each buffer is valid until the next."""
+        keys, out = self._keys, Arena(self._piece_bytes)
+        for count in self._merge(keys.start, keys.end, kernels.WHOLE, out):
+            yield PairBuffer.over(out.data, 0, count, unique=keys.runs[0].unique)
 
-    def search(self, start: bytes, end: bytes, check: Callable[[], None]) -> None:
+    def search(self, check: Callable[[], None]) -> None:
         """Only look for a clash."""
-        merge = _Merge(self._runs, start, end, self._window_bytes)
-        while merge.extents:
-            merge.sort_window(repeats=False)
+        for _ in self._merge(self._keys.start, self._keys.end, kernels.NOTHING, Arena()):
             check()
 
-
-class _Merge:
-    def __init__(self, runs: Sequence[Run], start: bytes, end: bytes, window_bytes: int) -> None:
-        self._reader, self.sorter = RunReader(), Sorter()
-        size, count = sum(run.size for run in runs), sum(run.count for run in runs)
-        window_bytes = max(1, window_bytes * size // (1 + size + SORT_BYTES_PER_PAIR * count))
-        extent_bytes = min(MESSAGE_BYTES, window_bytes // max(1, len(stack_layers(runs))))
-        extents = (
-            extent for run in runs for extent in self._reader.find_extents(run, start, end, extent_bytes)
+    def _within(self, start: bytes, end: bytes) -> list[list[Block]]:
+        parts = (
+            layer[bisect_left(layer, start, key=_LAST) : bisect_left(layer, end, key=_FIRST)]
+            for layer in self._layers
         )
-        self.extents = deque(sorted(extents))
-        self._start, self._end, self._window_bytes = start, end, window_bytes
-        self._window, self._left_over, self._untouched = PairBuffer(), PairBuffer(), Arena()
+        return list(filter(None, parts))
 
-    def take_untouched(self) -> memoryview:
-        """A message's worth of the next extents, as long as each is all in the range and overlaps nothing."""
-        out = self._untouched
-        out.used = 0
-        while self.extents and out.used < MESSAGE_BYTES // 2 and not self._left_over.count:
-            if self.extents[0][0].first < self._start or self.extents[0][-1].last >= self._first_key(1):
-                break
-            for wire, _ in self._reader.read(self.extents.popleft()):
-                out.append(wire)
-        return out.data.data[: out.used]
-
-    def sort_window(self, *, repeats: bool) -> tuple[int, int]:
-        """Returns the part of the sorter's order that is next in the stream."""
-        window, left_over = self._window, self._left_over
-        window.clear()
-        window.add_framed(left_over.wire(0, left_over.count), left_over.count, left_over.origins.data)
-        wanted_bytes = 2 * window.size + self._window_bytes
-        while self.extents and window.size < wanted_bytes:
-            self._reader.load(self.extents.popleft(), window)
-        window.locate()
-        self.sorter.sort(window, repeats=repeats)
-        low, high, last = map(self.sorter.search, (self._start, self._first_key(0), self._end))
-        high = max(low, high)
-        self.sorter.gather(high, last, left_over)
-        return low, high
-
-    def _first_key(self, extent: int) -> bytes:
-        return self.extents[extent][0].first if extent < len(self.extents) else self._end
+    def _merge(self, start: bytes, end: bytes, copies: int, out: Arena) -> Iterator[int]:
+        """Fills `out` again and again, and yields the number of pairs in it."""
+        if not (blocks := self._within(start, end)):
+            return
+        layers, count = _Layers(self._reader, blocks, start, end), 0
+        tree = np.empty((2 * len(layers.heads), kernels.NODE_WORDS), np.int64)
+        reason, stop = kernels.FULL, self._piece_bytes
+        while reason != kernels.DONE:
+            reason, out.used, taken, layer, other = kernels.merge_layers(
+                layers.data, layers.heads, tree, self._repeats, copies, out.data, out.used, stop
+            )
+            count += taken
+            if reason == kernels.CLASH:
+                raise layers.clash(layer, other)
+            if reason == kernels.DRAINED:
+                layers.refill(layer)
+            if reason == kernels.FULL and not count:
+                out.reserve(stop := layers.head_bytes(layer))
+            elif count and (reason != kernels.DRAINED or copies == kernels.NOTHING):
+                yield count
+                out.used, count, stop = 0, 0, self._piece_bytes
 
 
-def _outer_keys(reader: RunReader, block: Block, start: bytes, end: bytes) -> list[bytes]:
-    if start <= block.first and block.last < end:
-        return [block.first, block.last]
-    pairs = PairBuffer()
-    reader.load([block], pairs)
-    pairs.locate()
-    low, high = pairs.search(start), pairs.search(end)
-    return [pairs.key(low), pairs.key(high - 1)] if low < high else []
+class _Layers:
+    """The part of each layer that is in memory, cut to a range of keys."""
+
+    def __init__(self, reader: RunReader, layers: list[list[Block]], start: bytes, end: bytes) -> None:
+        self._reader, self._start, self._end = reader, start, end
+        extent_bytes = min(MAX_EXTENT_BYTES, USUAL_MERGE_BYTES // len(layers))
+        extents = [list(_cut_extents(layer, extent_bytes)) for layer in layers]
+        rooms = (aligned_room(max(map(extent_size, own))) for own in extents)
+        *self._slots, size = accumulate(rooms, initial=0)
+        self._extents = list(map(iter, extents))
+        self.data = aligned_buffer(size + PADDING)
+        self.heads = np.zeros((len(layers), kernels.LAYER_WORDS), np.int64)
+        for layer in range(len(layers)):
+            self.refill(layer)
+
+    def refill(self, layer: int) -> None:
+        slot = self._slots[layer]
+        for extent in self._extents[layer]:
+            first, last = extent[0], extent[-1]
+            at = slot + self._reader.read(extent, self.data[slot:])
+            end = at + extent_size(extent)
+            if last.last >= self._end:
+                end = self._find(self._end, last, end - last.size)
+            if first.first < self._start:
+                at = self._find(self._start, first, at)
+            if at < end:
+                self.heads[layer, : kernels.KEY] = at, end, origin_bytes(first.unique)
+                return
+
+    def head_bytes(self, layer: int) -> int:
+        return int(self.heads[layer, kernels.NEXT] - self.heads[layer, kernels.AT])
+
+    def clash(self, *layers: int) -> KeyClash:
+        one, other = (
+            PairBuffer.over(self.data, at, 1, unique=bool(origin))
+            for at, origin in self.heads[layers, :][:, [kernels.AT, kernels.ORIGIN]].tolist()
+        )
+        return KeyClash(one.key(0), one.origin(0), other.origin(0))
+
+    def _find(self, key: bytes, block: Block, at: int) -> int:
+        pairs = PairBuffer.over(self.data, at, block.pairs, unique=block.unique)
+        return int(pairs.starts[pairs.search(key)])
+
+
+def _cut_extents(blocks: list[Block], extent_bytes: int) -> Iterator[Extent]:
+    extent = blocks[:1]
+    for before, block in pairwise(blocks):
+        is_alike = (block.path, block.unique) == (before.path, before.unique)
+        follows = is_alike and block.offset == before.offset + before.size
+        if not follows or block.offset + block.size - extent[0].offset > extent_bytes:
+            yield extent
+            extent = []
+        extent.append(block)
+    yield extent

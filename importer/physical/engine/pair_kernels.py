@@ -1,75 +1,81 @@
 """Pairs in the wire form of `WriteBatch.pairs`, so that what is sorted can be sent as it is.
 
-| 12 | length | 0a | length | key | 12 | length | value |     The lengths are protobuf varints.
+| origin | 12 | length | 0a | length | key | 12 | length | value |     The lengths are protobuf varints.
 
-A buffer of them has `starts`, one longer than the pairs, and the span of each key in `keys`.
+Only the pairs of a unique key have an origin, of ORIGIN_BYTES, little-endian. A buffer of them has `starts`,
+one longer than the pairs, and the span of each key in `keys`.
 """
 
-from importer.kernels.jit import Bytes, WordGrid, Words, inline, kernel
-from importer.kernels.raw import byte_swap, is_below, load8, load64, prefetch, store8
+from importer.kernels.jit import Bytes, Words, inline, kernel
+from importer.kernels.raw import byte_swap, is_below, load8, load64, prefetch, store8, store64
 from importer.kernels.spans import copy_padded, make_span, span_length, span_start
 
-MAX_FRAME_BYTES = 18  # What the wire form adds to a pair, at most.
+ORIGIN_BYTES = 8
+MAX_FRAME_BYTES = ORIGIN_BYTES + 18  # What this form adds to a pair, at most.
 _PREFETCH_PAIRS = 12
 
 
 @kernel
 def frame_pairs(
-    source: Bytes, keys: Words, values: Words, out: Bytes, starts: Words, out_keys: Words
-) -> None:
-    """Writes from out[starts[0]]."""
-    to = starts[0]
+    source: Bytes,
+    keys: Words,
+    values: Words,
+    rows: Words,
+    first_origin: int,
+    origin_bytes: int,
+    out: Bytes,
+    starts: Words,
+    out_keys: Words,
+    first: int,
+) -> bool:
+    """Appends after pair number `first`. Returns whether each new key is above the one before it."""
+    to, ascends = starts[first], True
     for pair in range(len(keys)):
         key_size, value_size = span_length(keys[pair]), span_length(values[pair])
         size = 2 + _varint_bytes(key_size) + key_size + _varint_bytes(value_size) + value_size
-        to = _write_header(out, _write_header(out, to, 0x12, size), 0x0A, key_size)
-        out_keys[pair] = make_span(to, key_size)
+        store64(out, to, first_origin + rows[pair])
+        to = _write_header(out, _write_header(out, to + origin_bytes, 0x12, size), 0x0A, key_size)
+        out_keys[first + pair] = make_span(to, key_size)
         to = copy_padded(out, to, source, span_start(keys[pair]), key_size)
         to = copy_padded(
             out, _write_header(out, to, 0x12, value_size), source, span_start(values[pair]), value_size
         )
-        starts[pair + 1] = to
+        starts[first + pair + 1] = to
+        if ascends and pair:
+            ascends = compare_keys(source, keys[pair - 1], keys[pair], 0) < 0
+    return ascends and (first == 0 or compare_keys(out, out_keys[first - 1], out_keys[first], 0) < 0)
 
 
 @kernel
-def find_pairs(data: Bytes, starts: Words, keys: Words) -> None:
-    at = starts[0] = 0
+def find_pairs(data: Bytes, origin_bytes: int, starts: Words, keys: Words) -> None:
+    """From data[starts[0]] on."""
     for pair in range(len(keys)):
-        size, body = _read_header(data, at)
-        key_size, key = _read_header(data, body)
-        keys[pair] = make_span(key, key_size)
-        at = starts[pair + 1] = body + size
+        keys[pair], starts[pair + 1] = read_pair(data, starts[pair] + origin_bytes)
 
 
 @kernel
-def measure_framed(starts: Words, chosen: Words) -> int:
-    size = 0
-    for pair in chosen:
-        size += starts[pair + 1] - starts[pair]
-    return size
+def gather_pairs(
+    data: Bytes, starts: Words, order: Words, first: int, out: Bytes, to: int, room: int
+) -> tuple[int, int]:
+    """Copy the pairs order[first:] while they fit the room. Returns where both have ended."""
+    stop, last = to + room, len(order) - 1
+    for position in range(first, len(order)):
+        ahead = order[min(position + _PREFETCH_PAIRS, last)]
+        prefetch(data, starts[ahead])
+        prefetch(data, starts[ahead + 1] - 1)
+        at, end = starts[order[position]], starts[order[position] + 1]
+        if to + end - at > stop:
+            return position, to
+        to = copy_padded(out, to, data, at, end - at)
+    return len(order), to
 
 
-@kernel
-def gather_pairs(data: Bytes, grid: WordGrid, order: Words, out: Bytes, out_grid: WordGrid) -> None:
-    """The grids hold starts, keys and origins."""
-    to = out_grid[0, 0] = 0
-    for position, pair in enumerate(order):
-        ahead = order[min(position + _PREFETCH_PAIRS, len(order) - 1)]
-        prefetch(data, grid[0, ahead])
-        prefetch(data, grid[0, ahead + 1] - 1)
-        at = grid[0, pair]
-        out_grid[1, position] = grid[1, pair] + make_span(to - at, 0)
-        out_grid[2, position] = grid[2, pair]
-        to = out_grid[0, position + 1] = copy_padded(out, to, data, at, grid[0, pair + 1] - at)
-
-
-@kernel
-def find_disorder(data: Bytes, keys: Words) -> int:
-    """The position of the first key that is not above the one before it, or -1."""
-    for pair in range(1, len(keys)):
-        if compare_keys(data, keys[pair - 1], keys[pair], 0) >= 0:
-            return pair
-    return -1
+@inline
+def read_pair(data: Bytes, at: int) -> tuple[int, int]:
+    """The span of the key, and the pair's end. `at` is past any origin."""
+    size, body = _read_header(data, at)
+    key_size, key = _read_header(data, body)
+    return make_span(key, key_size), body + size
 
 
 @inline

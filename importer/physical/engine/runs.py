@@ -2,8 +2,8 @@
 
 A file holds any number of runs. A run is a series of blocks in key order, and a list of them:
 
-    block   pairs in wire form, then for a unique key each pair's origin (8 bytes, little-endian)
-    list    for each block the five numbers of Block and two key lengths; then all first and last keys
+    block   pairs in the form that `pair_kernels` describes
+    list    for each block the four numbers of Block and two key lengths; then all first and last keys
 
 Each part has an XXH3 hash, kept in whatever points to it, and checked whenever it is read. Files are not
 synced: they outlive any process, and the hashes catch what a power cut does to them.
@@ -18,11 +18,14 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from importer.errors import ScratchLostError
+from importer.kernels.jit import Bytes, Words
+from importer.kernels.spans import PADDING
 from importer.physical.engine.buffer import PairBuffer
+from importer.physical.engine.pair_kernels import gather_pairs
 from importer.record import Record
-from importer.scratch import ScratchReader, ScratchWriter
+from importer.scratch.direct import ScratchReader, ScratchWriter, aligned_buffer
 
-_NUMBERS = 7  # For each block in a list.
+_NUMBERS = 6  # For each block in a list.
 
 
 class Run(Record):
@@ -42,18 +45,18 @@ class Block(NamedTuple):
     first: bytes
     last: bytes
     path: str
+    unique: bool
     offset: int
-    size: int  # Of its pairs.
+    size: int
     pairs: int
-    origins_size: int
     hash: int
 
-    @property
-    def end(self) -> int:
-        return self.offset + self.size + self.origins_size
+
+Extent = list[Block]  # Neighbours in a layer and in their file, which one read fetches.
 
 
-Extent = list[Block]  # Neighbours in a run and in its file, which one read fetches.
+def extent_size(extent: Extent) -> int:
+    return extent[-1].offset + extent[-1].size - extent[0].offset
 
 
 class RunFile:
@@ -65,21 +68,23 @@ class RunFile:
     def close(self) -> None:
         self._out.close()
 
-    def write_blocks(self, pairs: PairBuffer, block_bytes: int, unique: bool) -> list[Block]:
-        blocks = []
-        for first, end in pairs.cut(block_bytes):
-            wire, origins = pairs.wire(first, end), pairs.origins[first : end if unique else first].data
-            keys, offset = (pairs.key(first), pairs.key(end - 1)), self._out.size
-            self._out.write(wire)
-            if unique:
-                self._out.write(origins)
-            blocks.append(
-                Block(*keys, self._path, offset, len(wire), end - first, origins.nbytes, _hash(wire, origins))
-            )
-        return blocks
+    def write_blocks(self, pairs: PairBuffer, order: Words, block_bytes: int) -> Iterator[Block]:
+        """They are of about equal size, which is near that given unless one pair is larger."""
+        data, starts, first = pairs.arena.data, pairs.starts, 0
+        even_bytes = pairs.size // -(-pairs.size // block_bytes)
+        while first < len(order):
+            head = int(order[first])
+            room = even_bytes + even_bytes // 16 + int(starts[head + 1] - starts[head])
+            out, at = self._out.reserve(room + PADDING)
+            end, to = gather_pairs(data, starts, order, first, out, at, room)
+            keys = pairs.key(head), pairs.key(int(order[end - 1]))
+            numbers = self._out.size, to - at, end - first, _hash(out.data[at:to])
+            yield Block(*keys, self._path, pairs.unique, *numbers)
+            self._out.advance(to - at)
+            first = end
 
     def write_list(self, blocks: Sequence[Block]) -> Run:
-        numbers = np.array([(*block[3:], len(block.first), len(block.last)) for block in blocks], np.int64)
+        numbers = np.array([(*block[4:], len(block.first), len(block.last)) for block in blocks], np.int64)
         listing = numbers.tobytes() + b"".join(block.first + block.last for block in blocks)
         offset = self._out.size
         self._out.write(listing)
@@ -89,7 +94,7 @@ class RunFile:
             last=blocks[-1].last,
             size=sum(block.size for block in blocks),
             count=sum(block.pairs for block in blocks),
-            unique=blocks[0].origins_size > 0,
+            unique=blocks[0].unique,
             blocks=len(blocks),
             list_offset=offset,
             list_size=len(listing),
@@ -106,39 +111,28 @@ class RunReader:
         listing = bytes(self._scratch.read(run.path, run.list_offset, run.list_size))
         _require(_hash(listing) == run.list_hash, run.path)
         numbers = np.frombuffer(listing, np.int64, run.blocks * _NUMBERS).reshape(-1, _NUMBERS)
-        cuts = np.cumsum([numbers.nbytes, *numbers[:, -2:].ravel().tolist()]).tolist()
+        cuts = numbers[:, -2:].cumsum() + numbers.nbytes
 
         def key(position: int) -> bytes:
-            return listing[cuts[position] : cuts[position + 1]]
+            return listing[cuts[position - 1] if position else numbers.nbytes : cuts[position]]
 
         for block in range(bisect_left(range(run.blocks), start, key=lambda b: key(2 * b + 1)), run.blocks):
             if (first := key(2 * block)) >= end:
                 break
-            yield Block(first, key(2 * block + 1), run.path, *numbers[block, :-2].tolist())
+            yield Block(first, key(2 * block + 1), run.path, run.unique, *numbers[block, :-2].tolist())
 
-    def find_extents(self, run: Run, start: bytes, end: bytes, extent_bytes: int) -> Iterator[Extent]:
-        extent: Extent = []
-        for block in self.find_blocks(run, start, end):
-            if extent and (block.offset != extent[-1].end or block.end - extent[0].offset > extent_bytes):
-                yield extent
-                extent = []
-            extent.append(block)
-        if extent:
-            yield extent
+    def read(self, extent: Extent, into: Bytes) -> int:
+        """`into` is aligned, with room for the extent. Returns where in it that starts."""
+        path, base = extent[0].path, extent[0].offset
+        at, end = self._scratch.read_into(path, base, extent_size(extent), into)
+        stored = into.data[at:end]
+        for *_, offset, size, _, expected in extent:
+            _require(_hash(stored[offset - base : offset - base + size]) == expected, path)
+        return at
 
-    def read(self, extent: Extent) -> Iterator[tuple[memoryview, memoryview]]:
-        """Each block's pairs and origins, valid until the next read."""
-        base = extent[0].offset
-        stored = self._scratch.read(extent[0].path, base, extent[-1].end - base)
-        for block in extent:
-            middle = block.offset - base + block.size
-            wire, origins = stored[block.offset - base : middle], stored[middle : block.end - base]
-            _require(_hash(wire, origins) == block.hash, block.path)
-            yield wire, origins
-
-    def load(self, extent: Extent, into: PairBuffer) -> None:
-        for block, (wire, origins) in zip(extent, self.read(extent), strict=True):
-            into.add_framed(wire, block.pairs, origins)
+    def load(self, block: Block) -> PairBuffer:
+        data = aligned_buffer(block.size + PADDING)
+        return PairBuffer.over(data, self.read([block], data), block.pairs, unique=block.unique)
 
 
 def _require(is_intact: bool, path: str) -> None:
@@ -150,5 +144,5 @@ def _require(is_intact: bool, path: str) -> None:
         )
 
 
-def _hash(data: bytes | memoryview, more: bytes | memoryview = b"") -> int:
-    return xxh3_64_intdigest(data, xxh3_64_intdigest(more)) >> 1  # To fit a signed word.
+def _hash(data: bytes | memoryview) -> int:
+    return xxh3_64_intdigest(data) >> 1  # To fit a signed word.

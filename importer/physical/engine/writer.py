@@ -1,24 +1,27 @@
 """Turns one step's pairs into sorted runs. Those that arrive in order are written at once, unsorted."""
 
-from collections.abc import Hashable
+from bisect import bisect_right
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import BoundedSemaphore
 
+import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from importer.kernels.jit import Words
 from importer.kernels.process import cpu_count
 from importer.physical.codec.pairs import Pairs
 from importer.physical.engine.buffer import PairBuffer, Sorter
 from importer.physical.engine.ranges import RegionSize, Spill
 from importer.physical.engine.runs import Block, RunFile
 
-SORT_BUDGET_BYTES = 16 * 2**20  # For all of a writer's buffers, at 32 bytes a pair beyond its own.
+SORT_BUDGET_BYTES = 16 * 2**20  # For all of a writer's buffers.
+SORT_BYTES_PER_PAIR = 32  # Beyond its own.
 MAX_RUN_BYTES = 256 * 2**20  # A reader loads a run's whole list of blocks.
 # A merge holds a block of each run, so runs that are likely to overlap others have small ones.
-SORTED_BLOCK_BYTES = 2**16
-ORDERED_BLOCK_BYTES = 2**18
-PIECE_BYTES = 2**19
+SORTED_BLOCK_BYTES = 2**17
+ORDERED_BLOCK_BYTES = 2**19
 
 # A step holds one while it encodes. More such steps than processors would only take more memory.
 encoding_turns = BoundedSemaphore(cpu_count() + 1)
@@ -26,15 +29,9 @@ encoding_turns = BoundedSemaphore(cpu_count() + 1)
 
 @dataclass
 class _Stream:
-    unique: bool
-    pending: PairBuffer = field(default_factory=PairBuffer)
-    ascends: bool = True
+    pending: PairBuffer
     run: list[Block] = field(default_factory=list)
     run_bytes: int = 0
-
-    @property
-    def cost(self) -> int:
-        return self.pending.size + 32 * self.pending.count
 
 
 class RunWriter:
@@ -48,8 +45,10 @@ class RunWriter:
         budget_bytes: int = SORT_BUDGET_BYTES,
         *,
         repeats: bool = False,
+        table_bytes: int = 0,
     ) -> None:
-        self._repeats = repeats
+        """The first `table_bytes` of a key name its table or partition."""
+        self._repeats, self._table_bytes = repeats, table_bytes
         self._file = RunFile(path)
         self._region, self._sorter, self._budget_bytes = region, sorter, budget_bytes
         self._streams: dict[Hashable, _Stream] = {}
@@ -60,18 +59,19 @@ class RunWriter:
 
     def add(self, name: Hashable, pairs: Pairs, first_origin: int, *, unique: bool) -> None:
         stream = self._stream(name, unique)
-        first = stream.pending.count
-        stream.pending.add(pairs, first_origin)
+        pending, is_first = stream.pending, not stream.pending.count
+        pending.add(pairs, first_origin)
         share_bytes = self._budget_bytes // len(self._streams)
-        stream.ascends = stream.ascends and stream.pending.ascends(first)
-        if stream.cost >= (min(ORDERED_BLOCK_BYTES, share_bytes) if stream.ascends else share_bytes):
+        cost = pending.size + SORT_BYTES_PER_PAIR * pending.count
+        if cost >= (min(ORDERED_BLOCK_BYTES, share_bytes) if pending.ascends else share_bytes):
             self._flush(stream)
-        elif first and not stream.ascends:
+        elif not (is_first or pending.ascends):
             # All at once, as growing would copy it again and again. By now every stream has shown up.
-            stream.pending.arena.reserve(share_bytes - stream.cost + 2 * pairs.size)
+            more = (share_bytes - cost) * pending.count // cost + len(pairs.keys)
+            pending.reserve(more * (pending.size // pending.count + 1), more)
 
-    def add_sorted(self, pairs: PairBuffer, *, unique: bool) -> None:
-        self._write(self._stream(None, unique), pairs, SORTED_BLOCK_BYTES)
+    def add_sorted(self, pairs: PairBuffer) -> None:
+        self._write(self._stream(None, pairs.unique), pairs, SORTED_BLOCK_BYTES)
 
     def finish(self) -> Spill:
         for stream in self._streams.values():
@@ -81,30 +81,34 @@ class RunWriter:
 
     def _stream(self, name: Hashable, unique: bool) -> _Stream:
         if name not in self._streams:
-            self._streams[name] = _Stream(unique)
+            self._streams[name] = _Stream(PairBuffer(unique=unique))
         return self._streams[name]
 
     def _flush(self, stream: _Stream) -> None:
-        if not stream.pending.count:
-            return
-        if stream.ascends:
-            self._write(stream, stream.pending, ORDERED_BLOCK_BYTES)
-        else:
-            self._sorter.sort(stream.pending, repeats=self._repeats or not stream.unique)
-            for piece in self._sorter.pieces(0, stream.pending.count, PIECE_BYTES):
-                self._write(stream, piece, SORTED_BLOCK_BYTES)
-        stream.pending.clear()
-        stream.ascends = True
+        if (pending := stream.pending).count:
+            self._write(stream, pending, ORDERED_BLOCK_BYTES if pending.ascends else SORTED_BLOCK_BYTES)
+            pending.clear()
 
     def _write(self, stream: _Stream, pairs: PairBuffer, block_bytes: int) -> None:
+        order = self._sorter.sort(pairs, repeats=self._repeats or not pairs.unique)
         if stream.run:
-            first, last = pairs.key(0), stream.run[-1].last
+            first, last = pairs.key(int(order[0])), stream.run[-1].last
             if first < last or (first == last and not self._repeats) or stream.run_bytes >= MAX_RUN_BYTES:
                 self._close_run(stream)
-        block_bytes = min(block_bytes, self._region.sample_bytes)
-        blocks = self._file.write_blocks(pairs, block_bytes, stream.unique)
-        stream.run += blocks
-        stream.run_bytes += sum(block.size for block in blocks)
+        for part in self._by_table(pairs, order):
+            stream.run += self._file.write_blocks(pairs, part, min(block_bytes, self._region.sample_bytes))
+        stream.run_bytes += pairs.size
+
+    def _by_table(self, pairs: PairBuffer, order: Words) -> Iterator[Words]:
+        """Each partition has regions of its own, and a block of two would be read for both."""
+
+        def table_of(pair: int) -> bytes:
+            return pairs.key(pair)[: self._table_bytes]
+
+        while (table := table_of(order[0])) != table_of(order[-1]):
+            part, order = np.split(order, [bisect_right(order, table, key=table_of)])
+            yield part
+        yield order
 
     def _close_run(self, stream: _Stream) -> None:
         if not stream.run:

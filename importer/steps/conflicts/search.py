@@ -74,5 +74,5 @@ class SearchLedger(LedgerRangeStep[Claims]):
     stage: int = SEARCH
 
     def run(self, context: Context) -> Claims:
-        windows = MergedRuns(self.keys.runs, repeats=True).windows(self.keys.start, self.keys.end)
+        windows = MergedRuns(self.keys, repeats=True).windows()
         return gather_claims(windows, TableWork(context, self.table).folder / "keys" / context.token)

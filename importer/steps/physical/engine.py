@@ -149,7 +149,7 @@ class SearchRange(RangeStep[Record]):
 
     def run(self, context: Context) -> Record:
         with PhysicalWork(context, self.table).explaining_clashes():
-            MergedRuns(self.keys.runs).search(self.keys.start, self.keys.end, context.check)
+            MergedRuns(self.keys).search(context.check)
         return Record()
 
 
@@ -177,7 +177,7 @@ class IngestRange(RangeStep[Record]):
         commit_ts = work.physical.commit_ts[-1 if self.engine is None else self.engine]
         context.begin_ingest(self.table)
         work.hold_cluster()
-        source = MergedRuns(self.keys.runs)
+        source = MergedRuns(self.keys)
         work.cluster.ingest(
             source,
             self.keys.start,

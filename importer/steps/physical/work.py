@@ -60,9 +60,8 @@ class PhysicalWork(TableWork):
 
     def writer(self, content: Content, engine: int | None, sorter: Sorter) -> closing[RunWriter]:
         require_room(self.context)
-        return closing(
-            RunWriter(self.engine_folder(content, engine) / self.context.token, self.region, sorter)
-        )
+        path = self.engine_folder(content, engine) / self.context.token
+        return closing(RunWriter(path, self.region, sorter, table_bytes=len(table_prefix(0))))
 
     def hold_cluster(self) -> None:
         """Keep PD off the table's regions, and log backup from starting. Both lapse unless renewed."""
