@@ -4,8 +4,10 @@ import json
 import logging
 import re
 from datetime import datetime
+from functools import lru_cache
 
 _NEEDS_QUOTES = re.compile(r'[\x00-\x20"=\[\]\x7f-\x9f]')
+_PLAIN = re.compile(r"[!#-<>-Z^-~]*")  # Most values, which need no further look.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LEVEL_NAMES = {"WARNING": "WARN", "CRITICAL": "FATAL"}
 _OUR_PACKAGES = ("lightning_web", "importer")
@@ -37,18 +39,24 @@ def fields(**values: object) -> dict[str, object]:
 
 class LightningFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        stamp = datetime.fromtimestamp(record.created).astimezone().isoformat(" ", "milliseconds")
+        clock, zone = _spell_second(int(record.created))
         pairs: dict[str, object] = dict(getattr(record, "fields", {}))
         if record.exc_info:
             pairs["stack"] = self.formatException(record.exc_info)
         parts = [
-            f"{stamp[:23].replace('-', '/')} {stamp[23:]}",
+            f"{clock}.{int(record.created % 1 * 1000):03} {zone}",
             _LEVEL_NAMES.get(record.levelname, record.levelname),
             f"{record.filename}:{record.lineno}",
             _quote(record.getMessage()),
             *(_pair(key, value) for key, value in pairs.items()),
         ]
-        return " ".join(f"[{part}]" for part in parts)
+        return f"[{'] ['.join(parts)}]"
+
+
+@lru_cache(1)
+def _spell_second(since_epoch_s: int) -> tuple[str, str]:
+    stamp = datetime.fromtimestamp(since_epoch_s).astimezone().isoformat(" ")
+    return stamp[:19].replace("-", "/"), stamp[19:]
 
 
 def _pair(key: str, value: object) -> str:
@@ -57,4 +65,6 @@ def _pair(key: str, value: object) -> str:
 
 
 def _quote(text: str) -> str:
+    if _PLAIN.fullmatch(text):
+        return text
     return printable(json.dumps(text, ensure_ascii=False) if _NEEDS_QUOTES.search(text) else text)

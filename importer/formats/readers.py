@@ -1,6 +1,7 @@
 """The reader of each format. Each is imported on demand, as some bring large libraries."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -14,10 +15,11 @@ _READERS = {
     "jsonl": "importer.formats.jsonl.reader:JsonLinesReader",
     "xlsx": "importer.formats.xlsx.reader:SheetReader",
 }
+_resolve = cache(resolve_name)
 
 
 def open_reader(reading: Reading, file: DataFile) -> Reader:
-    reader: Reader = resolve_name(_READERS[file.format])(reading)
+    reader: Reader = _resolve(_READERS[file.format])(reading)
     return reader
 
 

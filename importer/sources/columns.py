@@ -1,6 +1,7 @@
 """Matches a source's fields with a table's columns."""
 
 import re
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -20,6 +21,8 @@ ROW_ID = "_tidb_rowid"
 MAX_NAME_SHOWN = 80
 MAX_NAMES_SHOWN = 12
 
+_latest = threading.local()
+
 
 @dataclass(frozen=True)
 class ColumnMap:
@@ -33,12 +36,17 @@ def map_columns(
     settings: Settings, table: Table, file: DataFile, fields: tuple[str, ...] | int, at: Place
 ) -> ColumnMap:
     """`fields` holds the source's names for its fields, or only their count."""
-    return _Mapper(settings.mydumper, table).map(file, fields, at, strict=is_strict(settings.tidb.sql_mode))
+    mapper, likeness = _mapper(settings, table), (fields, file.constants, file.column_order)
+    if (last := mapper.last) and last[0] == likeness:
+        return last[1]
+    columns = mapper.map(file, fields, at, strict=is_strict(settings.tidb.sql_mode))
+    mapper.last = likeness, columns
+    return columns
 
 
 def count_column_names(settings: Settings, table: Table, names: Sequence[str | None]) -> int:
     """Those that a header could hold: each is a column, or a rule says what to do with it."""
-    return sum(map(_Mapper(settings.mydumper, table).knows, filter(None, names)))
+    return sum(map(_mapper(settings, table).knows, filter(None, names)))
 
 
 def refuse_idle_column_rules(settings: Settings, tables: Sequence[TableName]) -> None:
@@ -54,13 +62,22 @@ def refuse_idle_column_rules(settings: Settings, tables: Sequence[TableName]) ->
             )
 
 
+def _mapper(settings: Settings, table: Table) -> "_Mapper":
+    """A thread reads one table's files after another, and they are mostly alike."""
+    known: _Mapper | None = getattr(_latest, "mapper", None)
+    if not (known and known.settings is settings and known.table is table):
+        known = _latest.mapper = _Mapper(settings, table)
+    return known
+
+
 def _fold(name: str) -> str:
     return normalize("NFC", name.strip().lower())
 
 
 class _Mapper:
-    def __init__(self, source: Mydumper, table: Table) -> None:
-        self._table = table
+    def __init__(self, settings: Settings, table: Table) -> None:
+        self.settings, self.table, source = settings, table, settings.mydumper
+        self.last: tuple[object, ColumnMap] | None = None  # What the latest file was like, and its map.
         self._positions = {_fold(column.name): position for position, column in enumerate(table.columns)}
         self._rule = column_rule(source, table.name)
         self._renamed = {_fold(field): column for field, column in self._rule.rename.items()}
@@ -84,7 +101,7 @@ class _Mapper:
         constants = self._constants(file, () if isinstance(fields, int) else fields)
         if isinstance(fields, int) and fields and not self._rule.by_position:
             self._refuse_rules_by_name(file, at)
-        columns = self._table.columns
+        columns = self.table.columns
         fed: dict[int | str, int] = {}
         for field, target in enumerate(self._targets(file, fields, constants, at)):
             if target is None:
@@ -121,7 +138,7 @@ class _Mapper:
         stated = self._rule.constant | dict.fromkeys(self._rule.constant_null)
         constants |= {self._stated(name, "A constant"): value for name, value in stated.items()}
         for position in constants:
-            if (column := self._table.columns[position]).generated:
+            if (column := self.table.columns[position]).generated:
                 raise SettingsError(f"Column {column.name} is generated, so it cannot take a constant.")
         return constants
 
@@ -154,7 +171,7 @@ class _Mapper:
     def _targets_by_count(
         self, file: DataFile, count: int, constants: Mapping[int, object], at: Place
     ) -> list[int | str | None]:
-        columns = self._table.columns
+        columns = self.table.columns
         if count == 0:  # INSERT ... VALUES () takes every default.
             return []
         wanted = [position for position in range(len(columns)) if position not in constants]
@@ -168,7 +185,7 @@ class _Mapper:
             if len(positions) == count:
                 return [None if _fold(columns[i].name) in self._skipped else i for i in positions]
         raise SourceError(
-            f"The row has {counted(count, 'field')}, but {self._table.name} takes {len(stored)}: "
+            f"The row has {counted(count, 'field')}, but {self.table.name} takes {len(stored)}: "
             f"{self._list(stored)}.",
             at=at,
             fix="Check the separator, add a header, or use by-position in [[mydumper.columns]].",
@@ -193,7 +210,7 @@ class _Mapper:
             )
         header = " If this row is data, set mydumper.csv.header = false." * (file.format in ("csv", "xlsx"))
         raise SourceError(
-            f"{self._table.name} has no column {name[:MAX_NAME_SHOWN]!r}.",
+            f"{self.table.name} has no column {name[:MAX_NAME_SHOWN]!r}.",
             at=at,
             fix=f"{self._suggest(name)} To map or discard the field, use rename or skip in "
             f"[[mydumper.columns]].{header}",
@@ -203,13 +220,13 @@ class _Mapper:
         """The position of a column that a rule names."""
         if _fold(name) not in self._positions:
             raise SettingsError(
-                f"{origin} names the column {name!r}, which {self._table.name} does not have.",
+                f"{origin} names the column {name!r}, which {self.table.name} does not have.",
                 fix=f"{self._suggest(name)} Correct it, or use rename or skip in [[mydumper.columns]].",
             )
         return self._positions[_fold(name)]
 
     def _require_defaults(self, left_out: list[int], at: Place) -> None:
-        table = self._table
+        table = self.table
         random = table.auto_random.column if table.auto_random else None
         optional = [
             column.nullable
@@ -227,11 +244,11 @@ class _Mapper:
 
     def _suggest(self, name: str) -> str:
         if close := get_close_matches(_fold(name[:MAX_NAME_SHOWN]), self._positions, n=1):
-            return f"Did you mean {self._table.columns[self._positions[close[0]]].name}?"
+            return f"Did you mean {self.table.columns[self._positions[close[0]]].name}?"
         return f"Its columns are {self._list(list(self._positions.values()))}."
 
     def _list(self, positions: list[int]) -> str:
-        return first_few([self._table.columns[position].name for position in positions], MAX_NAMES_SHOWN)
+        return first_few([self.table.columns[position].name for position in positions], MAX_NAMES_SHOWN)
 
 
 def column_rule(source: Mydumper, name: TableName) -> ColumnRule:

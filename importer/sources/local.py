@@ -25,7 +25,9 @@ class LocalStorage(Storage):
         self._location = location
         self._confine_to = confine_to
         self.is_confined = bool(confine_to)
-        self._root = resolve_within(location, confine_to, at=str(location))
+        self._root = (
+            resolve_within(location, confine_to, at=str(location)) if confine_to else location.absolute()
+        )
         self._is_file = os.path.isfile(self._root)  # noqa: PTH113 (pathlib raises without permission)
 
     def list(self) -> Iterator[Entry]:

@@ -69,9 +69,10 @@ class PrepareTable(TableStep[TablePlan]):
             if plan.mode == "logical" and plan.parts:
                 database = create_markers(session, context.job_key, self.name.database)
                 plan = plan.model_copy(update={"marker_database": database})
-        plan = plan.model_copy(update={"is_small": is_small(plan)})
-        context.add(*first_steps(plan, self.table))
-        return plan
+        return plan.model_copy(update={"is_small": is_small(plan)})
+
+    def following(self, result: TablePlan) -> list[Step[Any]]:
+        return first_steps(result, self.table)
 
 
 def first_steps(plan: TablePlan, table: int) -> list[Step[Any]]:

@@ -64,6 +64,7 @@ class StepSequence:
                     raise RuntimeError(f"{step.identity} waits for results that no step will give.") from None
                 self._queue(age, step)
                 continue
+            self.add(*step.following(result))
             for question in _answered_by(step):
                 self._unfinished[question] -= 1
                 self._results[question].append((age, result))

@@ -3,13 +3,12 @@
 If it is cut short it starts over. That is safe because each of its steps may run twice.
 """
 
-import uuid
-from functools import cached_property
+from itertools import count
 from typing import Any, ClassVar, cast
 
 from importer.record import Record
 from importer.steps.events import run_step
-from importer.steps.results import JobPlan, TablePlan
+from importer.steps.results import TablePlan
 from importer.steps.scan import table_steps
 from importer.steps.sequence import StepSequence
 from importer.steps.step import Context, Phase, Progress, Result, Step, TableStep
@@ -51,27 +50,22 @@ class _Within:
         self._outer, self._table, self._plan = outer, table, plan
         self._progress: dict[str, Progress] = {}
         self._running = ""
+        self._numbers = count()
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._outer, name)
 
     def run_step(self, step: Step[Any]) -> Record:
         self._outer.check()
-        self.token, self._running = uuid.uuid4().hex, step.identity
+        self.token, self._running = f"{self._outer.token}{next(self._numbers):x}", step.identity
         return run_step(step, cast("Context", self))
 
     def results(
         self, kind: type[Result], table: int | None = None, engine: int | None = None
     ) -> list[Result]:
-        if issubclass(kind, JobPlan):
-            return cast("list[Result]", self._job_plans)
         if table != self._table:
             return self._outer.results(kind, table, engine)
         return [self._plan] if isinstance(self._plan, kind) else self.steps.results(kind, table, engine)
-
-    @cached_property
-    def _job_plans(self) -> list[JobPlan]:
-        return self._outer.results(JobPlan)
 
     def report(self, progress: Progress) -> None:
         self._progress[self._running] = progress

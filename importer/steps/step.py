@@ -124,7 +124,7 @@ class Context(Protocol):
         """Store what the prechecks found, whether or not the job goes on."""
 
     def settle(self, table: int, receipt: Receipt) -> None:
-        """Record what became of a table."""
+        """Record what became of a table, once this step is recorded as done."""
 
     def count_conflicts(self, table: int, count: int) -> int:
         """State how many conflicts a table has so far. Returns the number in all the job's tables."""
@@ -184,6 +184,10 @@ class Step(Record, Generic[Result]):
 
     @abstractmethod
     def run(self, context: Context) -> Result: ...
+
+    def following(self, result: Result) -> Sequence["Step[Any]"]:
+        """Steps that are added as the result is recorded, so that the job has both or neither."""
+        return ()
 
 
 class TableStep(Step[Result]):

@@ -3,11 +3,13 @@
 import logging
 import threading
 import time
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from importer.record import Record
 from importer.steps.results import JobPlan
 from importer.steps.step import Context, Interrupted, NotYet, Phase, Receipt, Step
+from importer.steps.table_work import MAX_CACHED_JOBS
 from importer.steps.typed_rows import ChunkStep
 from lightning_web.compat import units
 from lightning_web.jobs.failure import Failure
@@ -44,17 +46,20 @@ class StepNarrator:
         self._lock = threading.RLock()
 
     def step_started(self, step: Step[Any], context: Context) -> None:
-        name, details = _name(step), self._details(step, context)
-        if name and self._is_skipped(name, step, context):
+        if not (name := _name(step)):
+            return
+        details = self._details(step, context)
+        if self._is_skipped(name, step, context):
             logger.info(f"skip {name.removeprefix('remote ')}", extra=fields(**details))
-        elif name:
+        else:
             self._begin(_key(step, context), name, **details)
 
     def step_ended(self, step: Step[Any], context: Context, outcome: Record | Exception) -> None:
         if isinstance(outcome, NotYet | Interrupted):
             return
         error = Failure.from_error(outcome).message if isinstance(outcome, Exception) else ""
-        self._end(_key(step, context), error)
+        if _name(step):
+            self._end(_key(step, context), error)
         if isinstance(outcome, Receipt) and outcome.checksum:
             details = self._details(step, context) | {"local": f"{{cksum={outcome.checksum}}}"}
             logger.info("checksum pass", extra=fields(**details))
@@ -155,5 +160,14 @@ def _key(step: Step[Any], context: Context) -> str:
     return f"{context.job_key} {step.identity}"
 
 
+@lru_cache(MAX_CACHED_JOBS)
+def _table_names(job_key: str) -> list[str]:
+    """A job's tables keep their numbers, though a new plan may add more."""
+    return []
+
+
 def _table(step: Step[Any], context: Context) -> str:
-    return "" if step.table is None else context.results(JobPlan)[0].tables[step.table].sql
+    assert step.table is not None
+    if step.table >= len(names := _table_names(context.job_key)):
+        names[:] = [name.sql for name in context.results(JobPlan)[0].tables]
+    return names[step.table]

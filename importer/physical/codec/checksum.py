@@ -36,7 +36,7 @@ class ChecksumTaker:
 
     def add(self, pairs: Pairs) -> None:
         if (lacking := pairs.longest + PADDING - self._folded.shape[1]) > 0:
-            self._folded = np.pad(self._folded, ((0, 0), (lacking, 0)))
+            self._folded = np.concatenate((np.zeros((2, lacking), np.uint8), self._folded), axis=1)
         fold_pairs(pairs.data, pairs.keys, pairs.values, *self._folded)
         self._pairs += len(pairs.keys)
         self._size += pairs.size

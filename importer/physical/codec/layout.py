@@ -18,7 +18,7 @@ from importer.target.table import ColumnType, Family, UniqueKey
 LEAST_COMMON_HANDLE_BYTES = 9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stream:
     """The slots of one kind of pair: the table's records, or the entries of one index."""
 

@@ -115,7 +115,8 @@ class PlanEngine(EngineStep[Record]):
                 IngestRange(**self.own, keys=keys, source_bytes=source_bytes // len(ranges))
                 for keys in ranges
             )
-            yield CloseEngine(**self.own)
+            if not self.with_entries:  # A small table's files go with its folder.
+                yield CloseEngine(**self.own)
 
     def _share(self, chunks: list[Encoded]) -> int:
         """The source bytes that ingesting this engine stands for. Encoding stood for half of them."""

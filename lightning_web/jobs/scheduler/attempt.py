@@ -1,6 +1,5 @@
 """The `Context` that the importer's steps are given."""
 
-import json
 import threading
 import time
 import uuid
@@ -23,7 +22,7 @@ from lightning_web.jobs.models import ImportJob, JobState, StepState, TableImpor
 from lightning_web.jobs.models.work import WHOLE
 from lightning_web.jobs.scheduler import lifecycle, losses, sql
 from lightning_web.jobs.scheduler.core import AnyStep
-from lightning_web.jobs.scheduler.ledger import LEASE, Lease, Ledger, open_ledger
+from lightning_web.jobs.scheduler.ledger import LEASE, Lease, Ledger, is_secure, open_ledger
 from lightning_web.jobs.scheduler.results import Question
 
 if TYPE_CHECKING:
@@ -41,6 +40,7 @@ class Attempt:
         self.lease = lease
         self.token = lease.token if lease else uuid.uuid4().hex
         self.discarded: list[Path] = []
+        self.receipts: dict[int, Receipt] = {}
         self.planned_steps: list[AnyStep] = []  # A plan takes effect only as it is recorded.
         self.planned_tables: list[TableImport] = []
         self.must_stop = False
@@ -109,7 +109,7 @@ class Attempt:
 
     def check(self, *, fresh: bool = False) -> None:
         has_missed_heartbeats = time.monotonic() - self.renewed_at_s > LEASE.total_seconds() / 2
-        if self.lease and (fresh or has_missed_heartbeats):
+        if self.lease and (has_missed_heartbeats or (fresh and not is_secure(self.lease))):
             with open_ledger(self.job.pk, self._call) as ledger:
                 self.renew(ledger)
         if self.must_stop:
@@ -127,19 +127,7 @@ class Attempt:
             self._update_job(checks=[vars(each) | text for each, text in zip(findings, texts, strict=True)])
 
     def settle(self, table: int, receipt: Receipt) -> None:
-        values = receipt.model_dump(mode="json")
-        values |= {
-            name: json.dumps(values[name]) for name in ("next_id", "adjustments") if values[name] is not None
-        }
-        update = f"UPDATE jobs_tableimport SET {', '.join(f'{name} = %s' for name in values)}"
-        row = "WHERE job_id = %s AND position = %s"
-        with self._holding():
-            sql.change(f"{update}, done_bytes = source_bytes {row}", *values.values(), self.job.pk, table)
-            first_time = f"UPDATE jobs_tableimport SET settled_at = %s {row} AND settled_at IS NULL"
-            if sql.change(first_time, timezone.now(), self.job.pk, table):
-                sql.change(
-                    "UPDATE jobs_importjob SET tables_done = tables_done + 1 WHERE id = %s", self.job.pk
-                )
+        self.receipts[table] = receipt
 
     def count_conflicts(self, table: int, count: int) -> int:
         with self._holding():

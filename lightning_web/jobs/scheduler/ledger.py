@@ -1,6 +1,7 @@
 """The record of a job's steps. Every change happens under the job's lock, and a step's under its token."""
 
 import hashlib
+import json
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -12,8 +13,8 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.utils import timezone
 
-from importer.steps.step import Phase, Progress
-from lightning_web.jobs.models import Checkpoint, JobState, StepState, TableImport
+from importer.steps.step import Phase, Progress, Receipt
+from lightning_web.jobs.models import JobState, StepState, TableImport
 from lightning_web.jobs.models.work import WHOLE
 from lightning_web.jobs.scheduler import readiness, sql
 from lightning_web.jobs.scheduler.core import AnyStep
@@ -24,6 +25,12 @@ LEASE = timedelta(seconds=settings.LEASE_S)
 MAX_QUEUED_CALLS = 4
 BATCH_ROWS = 500
 
+_INSERT = (
+    "INSERT INTO jobs_checkpoint (job_id, identity_hash, kind, result_kind, arguments, phase, open_rank, "
+    "is_eager, table_index, engine_index, disk, state, token, worker, result, lost_leases, done_bytes, "
+    f"rows_read, rows_imported) VALUES ({', '.join(['%s'] * 19)})"
+)
+_NOT_BEGUN = ("", "", "", 0, 0, 0, 0)  # The last columns of that statement.
 _HELD = "WHERE id = %s AND token = %s"
 _LET_GO = "token = '', lease_ends_at = NULL"
 _ADD_PROGRESS = "done_bytes = done_bytes + %s, rows_read = rows_read + %s, rows_imported = rows_imported + %s"
@@ -63,6 +70,15 @@ def open_ledger(job_id: int, call: Call) -> Iterator["Ledger"]:
         call(job_id)
 
 
+def is_secure(lease: Lease) -> bool:
+    """Whether its job runs, and the step is ours for a good while yet. It takes no lock."""
+    select = (
+        "SELECT 1 FROM jobs_checkpoint step JOIN jobs_importjob job ON job.id = step.job_id "
+        "WHERE step.id = %s AND step.token = %s AND step.lease_ends_at > %s AND job.state = 'running'"
+    )
+    return bool(sql.rows(select, lease.step_id, lease.token, timezone.now() + LEASE * 3 / 4))
+
+
 class Ledger:
     def __init__(self, job_id: int) -> None:
         lock = " FOR UPDATE" if connection.features.has_select_for_update else ""
@@ -85,22 +101,16 @@ class Ledger:
             return step.rank <= readiness.barrier(self.job_id, scope)
 
         rows = [
-            Checkpoint(
-                job_id=self.job_id,
-                identity_hash=identity_hash,
-                kind=type(step).__name__,
-                result_kind=step.result_type.__name__,
-                arguments=step.model_dump_json(),
-                phase=step.phase,
-                open_rank=step.rank,
-                is_eager=step.eager,
-                disk=disks.get(_scope(step).table_index, ""),
-                state=StepState.READY if step.eager or is_ready(step, _scope(step)) else StepState.WAITING,
-                **_scope(step)._asdict(),
+            (
+                *(self.job_id, identity_hash, type(step).__name__, step.result_type.__name__),
+                *(step.model_dump_json(), int(step.phase), step.rank, step.eager, *_scope(step)),
+                disks.get(_scope(step).table_index, ""),
+                "ready" if step.eager or is_ready(step, _scope(step)) else "waiting",
+                *_NOT_BEGUN,
             )
             for identity_hash, step in new.items()
         ]
-        Checkpoint.objects.bulk_create(rows, batch_size=BATCH_ROWS)
+        sql.change_many(_INSERT, rows)
 
     def claim(self, worker: str, disk: str) -> Lease | None:
         """Take the ready step of the highest rank, which finishes tables before it begins new ones."""
@@ -134,6 +144,18 @@ class Ledger:
         if held := self._write(lease, done, self._now, result):
             readiness.release_after(self.job_id, lease.scope, lease.rank)
         return held
+
+    def settle(self, table: int, receipt: Receipt) -> None:
+        values = receipt.model_dump(mode="json")
+        values |= {
+            name: json.dumps(values[name]) for name in ("next_id", "adjustments") if values[name] is not None
+        }
+        update = f"UPDATE jobs_tableimport SET {', '.join(f'{name} = %s' for name in values)}"
+        row = "WHERE job_id = %s AND position = %s"
+        sql.change(f"{update}, done_bytes = source_bytes {row}", *values.values(), self.job_id, table)
+        first_time = f"UPDATE jobs_tableimport SET settled_at = %s {row} AND settled_at IS NULL"
+        if sql.change(first_time, self._now, self.job_id, table):
+            sql.change("UPDATE jobs_importjob SET tables_done = tables_done + 1 WHERE id = %s", self.job_id)
 
     def hand_back(self, lease: Lease) -> None:
         self._write(lease, f"state = 'ready', {_LET_GO}")

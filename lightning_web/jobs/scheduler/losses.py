@@ -12,6 +12,7 @@ from importer.conflicts.losses import Conflict, Reject, RowImage
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ConflictRecord, ImportJob, RejectedRow, TableImport
 from lightning_web.jobs.models.losses import file_hash
+from lightning_web.jobs.scheduler import sql
 
 _file = lru_cache(256)(storable)
 
@@ -69,6 +70,4 @@ def _insert_new(
     head = f"{ops.insert_statement(on_conflict=OnConflict.IGNORE)} {model._meta.db_table}"
     head += f" ({', '.join(map(ops.quote_name, columns))}) VALUES ({', '.join(['%s'] * len(columns))})"
     tail = ops.on_conflict_suffix_sql([], OnConflict.IGNORE, [], [])
-    with connection.cursor() as cursor:
-        cursor.executemany(f"{head} {tail}", [(table.pk, *row) for row in rows])
-        return int(cursor.rowcount)
+    return sql.change_many(f"{head} {tail}", [(table.pk, *row) for row in rows])

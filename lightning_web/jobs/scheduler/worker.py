@@ -6,7 +6,8 @@ import socket
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from django import db
 from django.utils import timezone
@@ -21,7 +22,7 @@ from lightning_web.jobs.models.job import ACTIVE
 from lightning_web.jobs.scheduler import disks, lifecycle, setbacks, starting
 from lightning_web.jobs.scheduler.attempt import Attempt
 from lightning_web.jobs.scheduler.cleanup import Tidier
-from lightning_web.jobs.scheduler.core import Core
+from lightning_web.jobs.scheduler.core import AnyStep, Core
 from lightning_web.jobs.scheduler.import_mode import ImportMode
 from lightning_web.jobs.scheduler.ledger import Call, Lease, Ledger, open_ledger
 from lightning_web.jobs.scheduler.locks import Locks
@@ -190,7 +191,7 @@ class Worker:
             attempt.check()
             result = run_step(step, attempt)
             text = result.model_dump_json()
-            return lambda ledger: _finish(attempt, lease, ledger, result, text)
+            return partial(_finish, attempt, lease, result, text, step.following(result))
         except Interrupted:
             pass
         except db.Error:
@@ -204,11 +205,17 @@ class Worker:
         return lambda ledger: ledger.hand_back(lease)
 
 
-def _finish(attempt: Attempt, lease: Lease, ledger: Ledger, result: Record, text: str) -> bool:
+def _finish(
+    attempt: Attempt, lease: Lease, result: Record, text: str, following: Sequence[AnyStep], ledger: Ledger
+) -> bool:
+    if following and ledger.renew(lease):
+        ledger.add(following, by=lease)
     if lease.is_plan and ledger.renew(lease):
         starting.adopt_plan(attempt, lease, ledger)
         attempt.job.refresh_from_db(fields=["revision"])
         ledger.revision = attempt.job.revision
     if is_done := ledger.finish(lease, text):
+        for table, receipt in attempt.receipts.items():
+            ledger.settle(table, receipt)
         disks.pin(attempt, lease.scope.table_index, result)
     return is_done
