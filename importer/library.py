@@ -19,7 +19,7 @@ from importer.scratch import remove_scratch_path
 from importer.steps.catalog import first_step
 from importer.steps.duties import release_holds, scratch_folder, set_import_mode
 from importer.steps.sequence import StepSequence
-from importer.steps.step import Phase, Progress, Receipt, Result, Step
+from importer.steps.step import Phase, Progress, Receipt, Result, Step, UnfinishedJob
 from importer.target.findings import Finding
 from importer.target.pool import close_idle_sessions
 from importer.target.table import TableName
@@ -99,6 +99,9 @@ class _Job:
 
     def record_checks(self, findings: Sequence[Finding]) -> None:
         self.outcome.checks = list(findings)
+
+    def unfinished_job(self, name: TableName, server_id: int) -> UnfinishedJob | None:
+        """No job is on record."""
 
     def settle(self, table: int, receipt: Receipt) -> None:
         self.outcome.receipts[self._tables[table]] = receipt

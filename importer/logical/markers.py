@@ -3,9 +3,13 @@
 Each transaction inserts one marker: (table, chunk, first row) -> row count. A chunk's markers form a chain
 from row 0, and the primary key lets each link be made once, which is a compare-and-set that needs only the
 INSERT right. Each job has a marker table of its own.
+
+Markers with a negative table number are notes for other jobs: which table each number stands for, and that
+the job has ended although its marker table could not be dropped.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -18,7 +22,12 @@ from importer.target.session import Session, SqlError
 from importer.target.table import TableName, quote_name
 
 LOCK_TIMEOUT_S = 60
+MAX_DELETED_AT_ONCE = 100_000
 OWN_DATABASE = "lightning_metadata"  # One of any other name may be somebody's, however empty.
+
+_NAMING, _ENDED = -1, -2
+_TABLE_NAME = re.compile("_lightning_web_([0-9a-f]{32})")
+_GONE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR)
 
 _COLUMNS = """(
     table_number INT NOT NULL,
@@ -41,6 +50,29 @@ class Markers:
     def rows_loaded(self, session: Session, table_number: int) -> int:
         return _sum_rows(session, self, "table_number = %s", table_number)
 
+    def rows_by_table(self, session: Session) -> dict[int, int]:
+        sums = f"SELECT table_number, SUM(row_count) FROM {self.table.sql} WHERE table_number >= 0"
+        return {int(number): int(rows) for number, rows in session.query(f"{sums} GROUP BY table_number")}
+
+    def name_table(self, session: Session, table_number: int, name: TableName, server_id: int) -> None:
+        self._note(session, _NAMING, _identify(name, server_id), table_number)
+
+    def has_left_rows(self, session: Session, name: TableName, server_id: int) -> bool:
+        with ignoring(*_GONE, *DENIED):
+            numbers = self._numbers(session, {name: server_id})
+            if any(self.rows_loaded(session, number) > 0 for number in numbers):
+                return not session.query(f"SELECT 1 FROM {self.table.sql} WHERE table_number = %s", _ENDED)
+        return False
+
+    def forget(self, session: Session, server_ids: Mapping[TableName, int]) -> None:
+        """Another job has imported these tables since, so these markers no longer say what is in them."""
+        with ignoring(*_GONE, *DENIED):
+            for number in self._numbers(session, server_ids):
+                # In portions, as TiDB limits a transaction's size.
+                delete = f"DELETE FROM {self.table.sql} WHERE table_number = %s LIMIT {MAX_DELETED_AT_ONCE}"
+                while session.execute(delete, number) == MAX_DELETED_AT_ONCE:
+                    pass
+
     def drop(self, session: Session) -> list[str]:
         """Drop the marker table, and the bookkeeping database if nothing else is in it. Returns remarks."""
         try:
@@ -48,12 +80,25 @@ class Markers:
         except SqlError as error:
             if error.code not in DENIED:
                 raise
+            with ignoring(*_GONE, *DENIED):
+                self._note(session, _ENDED, bytes(16), 0)
             return [f"{self.table} is no longer needed, but this user may not drop it."]
         if self.database == session.settings.lightning.meta_schema_name == OWN_DATABASE:
             with _bookkeeping_lock(session), ignoring(ER.BAD_DB_ERROR, *DENIED):
                 if not session.query(f"SHOW TABLES FROM {quote_name(self.database)}"):
                     session.execute(f"DROP DATABASE {quote_name(self.database)}")
         return []
+
+    def _note(self, session: Session, kind: int, subject: bytes, number: int) -> None:
+        with ignoring(ER.DUP_ENTRY):
+            session.execute(f"INSERT INTO {self.table.sql} VALUES (%s, %s, %s, 0)", kind, subject, number)
+
+    def _numbers(self, session: Session, server_ids: Mapping[TableName, int]) -> list[int]:
+        wanted = {_identify(name, server_id) for name, server_id in server_ids.items()}
+        notes = session.query(
+            f"SELECT chunk, first_row FROM {self.table.sql} WHERE table_number = %s", _NAMING
+        )
+        return [int(number) for subject, number in notes if subject in wanted]
 
 
 class ChunkMarkers:
@@ -63,7 +108,7 @@ class ChunkMarkers:
 
     def __init__(self, markers: Markers, table_number: int, chunk_key: str) -> None:
         self._markers = markers
-        self._key = table_number, blake2b(chunk_key.encode(errors="surrogateescape"), digest_size=16).digest()
+        self._key = table_number, _digest(chunk_key)
 
     def rows_loaded(self, session: Session) -> int:
         """It may miss a commit in flight, so it can show that rows are loaded, never that they are not."""
@@ -88,7 +133,7 @@ class ChunkMarkers:
 def create_markers(session: Session, job_key: str, fallback_database: str) -> str:
     """Create the job's marker table unless it exists, and return the database that holds it."""
     if database := session.settings.lightning.meta_schema_name:
-        with ignoring(ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, *DENIED):
+        with ignoring(*_GONE, *DENIED):
             # Every table of the job comes here, and TiDB's named locks are slow to pass on.
             session.query(f"SELECT 1 FROM {Markers(job_key, database).table.sql} LIMIT 0")
             return database
@@ -106,6 +151,26 @@ def create_markers(session: Session, job_key: str, fallback_database: str) -> st
             )
         raise
     return fallback_database
+
+
+def find_markers(session: Session, databases: Iterable[str], *, but: str = "") -> list[Markers]:
+    """Those of the jobs that import into these databases, as far as this user sees them."""
+    found = []
+    for database in sorted({session.settings.lightning.meta_schema_name, OWN_DATABASE, *databases} - {""}):
+        with ignoring(*_GONE, *DENIED):
+            names = session.query(f"SHOW TABLES FROM {quote_name(database)} LIKE '_lightning_web_%'")
+            matches = (_TABLE_NAME.fullmatch(name) for (name,) in names)
+            found += [Markers(match[1], database) for match in matches if match and match[1] != but]
+    return found
+
+
+def _identify(name: TableName, server_id: int) -> bytes:
+    """TiDB's id follows a table through RENAME, and not through TRUNCATE."""
+    return _digest(str(server_id or name.sql.lower()))
+
+
+def _digest(text: str) -> bytes:
+    return blake2b(text.encode(errors="surrogateescape"), digest_size=16).digest()
 
 
 def _create_table(session: Session, markers: Markers) -> None:

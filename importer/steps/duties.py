@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from importer.config import Settings
 from importer.errors import ImporterError
-from importer.logical.markers import Markers
+from importer.logical.markers import Markers, find_markers
 from importer.record import Record
 from importer.steps.step import Context, Step
 from importer.target.connection import DENIED, ignoring
-from importer.target.describe import show_create
 from importer.target.locks import TableLocks
-from importer.target.session import connect
+from importer.target.session import Session, connect
 from importer.target.table import TableName
 
 if TYPE_CHECKING:
@@ -69,15 +68,29 @@ def release_locks(settings: Settings, job_key: str, databases: Sequence[str]) ->
         TableLocks(session, job_key).release(databases)
 
 
+def rows_marked(settings: Settings, job_key: str, databases: Sequence[str]) -> dict[int, int]:
+    """The rows that a job has committed, by table number. A killed worker has not reported its last."""
+    counts: dict[int, int] = {}
+    with connect(settings) as session:
+        for markers in _markers_of(session, job_key, databases):
+            with ignoring(*DENIED):
+                counts |= markers.rows_by_table(session)
+    return counts
+
+
 def drop_markers(settings: Settings, job_key: str, databases: Sequence[str]) -> list[str]:
-    """Wherever they may be: the step that made them may have died before it said so. Returns remarks."""
+    """Returns remarks."""
     remarks = []
     with connect(settings) as session:
-        for database in filter(None, {settings.lightning.meta_schema_name, *databases}):
+        for markers in _markers_of(session, job_key, databases):
             with ignoring(*DENIED):
-                if show_create(session, (markers := Markers(job_key, database)).table):
-                    remarks += markers.drop(session)
+                remarks += markers.drop(session)
     return remarks
+
+
+def _markers_of(session: Session, job_key: str, databases: Sequence[str]) -> list[Markers]:
+    """Wherever they may be: the step that made them may have died before it said so."""
+    return [markers for markers in find_markers(session, databases) if markers.job_key == job_key]
 
 
 def scratch_need(settings: Settings, result: Record) -> ScratchNeed | None:

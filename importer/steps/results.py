@@ -63,6 +63,7 @@ class TablePlan(Record):
     # Whether the files are first read to find their conflicts, and how much of each row is then cast.
     sifting: Literal["keys", "rows"] | None = None
     had_rows: bool = False
+    unfinished_job: str = ""  # The label of one that left some of those rows.
     has_foreign_keys: bool = False
     records_on_target: bool = True  # Conflicts and bad rows go to Lightning's tables too.
     is_small: bool = False  # All its steps run as one.

@@ -4,13 +4,13 @@ A table goes on if its files and the table itself are the ones that it began wit
 provided that it holds none of the job's rows. If it does, a person must decide to remove them.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from importer.errors import ImporterError, ScratchError, SettingsError, SourceError, TargetError
-from importer.logical.markers import Markers
+from importer.logical.markers import Markers, find_markers
 from importer.phrases import first_few
 from importer.sources.files import DataFile
 from importer.sources.plan import plan_sources
@@ -95,8 +95,11 @@ def read_plans(context: Context, table_count: int) -> dict[int, TablePlan]:
     return plans
 
 
-def drop_markers(session: Session, job_key: str, plans: Iterable[TablePlan]) -> list[str]:
-    """Returns remarks on what could not be dropped."""
+def drop_markers(session: Session, job_key: str, plans: Sequence[TablePlan]) -> list[str]:
+    """A finished job's own, and those that others had for its tables. Returns remarks on what stays."""
+    imported = {plan.table.name: plan.server_id for plan in plans if plan.parts}
+    for markers in find_markers(session, {name.database for name in imported}, but=job_key):
+        markers.forget(session, imported)
     databases = {plan.marker_database for plan in plans} - {""}
     return [remark for database in databases for remark in Markers(job_key, database).drop(session)]
 
@@ -251,7 +254,7 @@ def _refusal(stuck: Sequence[tuple[_Inspection, ImporterError]]) -> ImporterErro
     if any(table.plan.had_rows for table, _ in stuck):
         fix = (
             f"Some rows of {names} are older than the job, so it cannot be redone. Cancel the job, "
-            'then import with conflict.strategy = "replace", or with only the rows that are missing.'
+            'then import with conflict.strategy = "replace" if every row has a unique key.'
         )
     else:
         fix = (

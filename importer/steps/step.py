@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from importer.config import Settings
 from importer.conflicts.losses import Conflict, Reject
@@ -58,6 +58,11 @@ class Receipt(Record):
     checksum: str = ""
     next_id: int | None = None
     adjustments: tuple[Adjustment, ...] = ()
+
+
+class UnfinishedJob(NamedTuple):
+    key: str
+    label: str  # What a person can find it by.
 
 
 class NotYet(Exception):  # noqa: N818
@@ -122,6 +127,9 @@ class Context(Protocol):
 
     def record_checks(self, findings: Sequence[Finding]) -> None:
         """Store what the prechecks found, whether or not the job goes on."""
+
+    def unfinished_job(self, name: TableName, server_id: int) -> UnfinishedJob | None:
+        """The latest other job on record to have written to a table, unless it has succeeded."""
 
     def settle(self, table: int, receipt: Receipt) -> None:
         """Record what became of a table."""

@@ -9,11 +9,12 @@ import numpy as np
 
 from importer.errors import ImporterError
 from importer.formats.batch import Batch, Chunk
-from importer.kernels.spans import DEFAULT
+from importer.kernels.spans import DEFAULT, NULL
 from importer.steps.results import ChunkDone, Surveyed
 from importer.steps.scan import scan_steps
 from importer.steps.step import Context, NotYet, Phase, Result, TableStep
 from importer.steps.table_work import ROW_BITS, TableWork
+from importer.steps.unfinished import would_double
 from importer.target.table import Table
 from importer.values.caster import BadCell, Caster
 from importer.values.ids import IdColumn, id_column
@@ -159,10 +160,12 @@ class TypedRows:
         for column in self._id_columns:
             column.forget_nulls(rows)
         bad_cells = self._caster.cast_what_fits(rows, rules, self._given)
+        bad_rows = [*(cell.row for cell in bad_cells), *batch.misfits]
+        if self._work.plan.unfinished_job:
+            self._require_keys(bad_rows)
         for column in self._id_columns:
             missing = column.missing(rows, keeps_zero=self._keeps_zero)
-            if bad_cells or batch.misfits:
-                bad_rows = [*(cell.row for cell in bad_cells), *batch.misfits]
+            if bad_rows:
                 rows.kinds[column.position, bad_rows] = DEFAULT
                 missing = np.setdiff1d(missing, bad_rows)
             if len(missing):
@@ -171,6 +174,21 @@ class TypedRows:
                 column.assign(rows, missing, base + self._work.rows_before(part) + batch.first_row + 1)
                 self._caster.cast(rows, rules, [column.position])
         return bad_cells
+
+    def _require_keys(self, bad_rows: list[int]) -> None:
+        """Only a key that the source gives in full can meet the copy that an unfinished job has left."""
+        rows, plan = self.rows, self._work.plan
+        is_given = rows.kinds[: len(plan.table.columns), : rows.count] < NULL
+        if column := self._id_column:
+            is_given[column.position, column.missing(rows, keeps_zero=self._keeps_zero)] = False
+        is_safe = np.zeros(rows.count, np.bool_)
+        is_safe[bad_rows] = True
+        for key in plan.table.unique_keys:
+            if None not in (columns := [part.column for part in key.parts]):
+                is_safe |= is_given[np.array(columns)].all(axis=0)
+        if not is_safe.all():
+            reason = f"The row at {rows.batch.place(int(is_safe.argmin()))} gives no unique key."
+            raise would_double(plan.table.name, plan.unfinished_job, reason)
 
     @cached_property
     def _keeps_zero(self) -> bool:

@@ -8,6 +8,8 @@ SKIPPABLE = (
     *("schema", "disk-quota", "versions", "same-cluster", "privileges", "row-format", "stores", "ticdc"),
     *("log-backup", "local-space", "cluster-space", "empty-regions", "balance"),
 )
+# Only its name in lightning.skip-checks turns it off: many settings have check-requirements = false by habit.
+UNFINISHED_ROWS = "unfinished-rows"
 # Without these, physical mode would corrupt a table.
 INDISPENSABLE = ("empty-tables", "keyspace", "collations", "storage-engine")
 
@@ -33,10 +35,10 @@ def failed(name: str, error: ImporterError, *, fatal: bool) -> Finding:
 
 def skipped_checks(settings: Settings) -> set[str]:
     for name in settings.lightning.skip_checks:
-        if name not in SKIPPABLE:
+        if name not in (choices := (*SKIPPABLE, UNFINISHED_ROWS)):
             is_known = name in INDISPENSABLE
             problem = f"The check {name!r} cannot be skipped." if is_known else f"No check is named {name!r}."
             raise SettingsError(
-                problem, at="lightning.skip-checks", fix=f"Choose from: {', '.join(SKIPPABLE)}."
+                problem, at="lightning.skip-checks", fix=f"Choose from: {', '.join(choices)}."
             )
     return set(settings.lightning.skip_checks if settings.lightning.check_requirements else SKIPPABLE)

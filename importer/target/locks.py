@@ -78,6 +78,12 @@ class TableLocks:
             )
         return False
 
+    def is_held(self, database: str) -> bool:
+        with ignoring(*_ABSENT, *DENIED):
+            live = "job = %s AND expires_at >= UTC_TIMESTAMP(6)"
+            return bool(self.session.query(f"SELECT 1 FROM {_leases(database)} WHERE {live}", self.job_key))
+        return False
+
     def release(self, databases: Iterable[str]) -> None:
         """The last job to leave a database takes the table of leases with it."""
         with self._turn():

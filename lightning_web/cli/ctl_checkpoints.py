@@ -40,7 +40,7 @@ def remove(settings: Settings, name: str) -> None:
     with _holding(job):
         lifecycle.cancel(job.pk, "Cancelled by lightning-import-ctl.")
         Worker(command_core(), lambda job_id: None, threads=1, command_key=job.command_key).conclude(job.pk)
-    say(f"Job {job.pk} is cancelled. The next run imports everything, on top of the rows that this one left.")
+    say(f"Job {job.pk} is cancelled. The next run imports everything, so empty the tables that it wrote to.")
     warn_of_half_ingested(job)
 
 

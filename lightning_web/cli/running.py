@@ -12,7 +12,6 @@ from importer.steps.events import listening
 from lightning_web.cli.controls import Controls
 from lightning_web.cli.display import Reporter, show_receipts
 from lightning_web.cli.kept import refuse_repetition
-from lightning_web.cli.overlap import refuse_overlap
 from lightning_web.cli.terminal import explain, say, warn
 from lightning_web.jobs.models import ImportJob, JobState
 from lightning_web.jobs.scheduler import lifecycle
@@ -55,7 +54,6 @@ class Run:
 
     def _import(self, core: Core) -> str:
         refuse_repetition(self.settings)
-        refuse_overlap(self.settings)
         foreground = Foreground(self.settings, core)
         with foreground.open_job(self.task_id) as job:
             self.job_id = job.pk

@@ -229,7 +229,7 @@ def test_22_rows_without_a_parent_are_reported(bench):
 
 
 @logical_only
-def test_23_a_lost_commit_doubles_no_row_and_appending_is_reported(bench):
+def test_23_neither_a_lost_commit_nor_a_rerun_doubles_a_row_and_appending_is_reported(bench):
     commits = itertools.count()
     with relay(
         bench.server, lambda sql: "late" if sql == b"COMMIT" and not next(commits) else "pass"
@@ -238,6 +238,10 @@ def test_23_a_lost_commit_doubles_no_row_and_appending_is_reported(bench):
     assert (bench.rows(), next(commits) > 0) == ([(1,), (2,)], True)
     bench.run()
     assert "holds rows already" in told(bench)
+    with pytest.raises(BadValueError):
+        bench.load("(a INT)", "a\n" + "3\n" * 40_000, "a\nbad\n")
+    with pytest.raises(TargetError, match="unfinished import"):
+        bench.load("(a INT)", "a\n" + "3\n" * 40_000, "a\n4\n")
 
 
 @either_mode

@@ -81,6 +81,7 @@ class World:
             take_locks=lambda *_: ["shop"],
             renew_locks=lambda *_: True,
             release_locks=lambda *_: None,
+            rows_marked=lambda *_: {},
             drop_markers=lambda *_: [],
             set_import_mode=lambda settings, importing: self.switch(importing),
             scratch_folder=lambda settings, root, key: root / f"job-{key}",

@@ -47,7 +47,7 @@ def test_kills_at_random_moments_lose_and_double_nothing(fleet, make_workload, s
 
 def test_a_kill_just_after_the_markers_are_dropped_imports_nothing_again(fleet, simulator, make_workload):
     workload = make_workload(simulator, "logical")
-    job = kill_command_at(fleet, workload, "SHOW TABLES FROM `lightning_metadata`")
+    job = kill_command_at(fleet, workload, "SHOW TABLES FROM `lightning_metadata`$")
     finished = steps_of(job, "keyless")
     assert run_command(fleet, workload)[0] == 0
     assert steps_of(job, "keyless") == finished

@@ -10,10 +10,12 @@ from importer.steps.plan.sample import Sample, guess
 from importer.steps.results import Estimate, Mode, TablePlan
 from importer.steps.step import Context
 from importer.steps.table_work import TableWork
+from importer.steps.unfinished import find_unfinished, may_settle_by_keys, would_double
 from importer.target.contents import has_rows
 from importer.target.create_table import DEFAULT_COLLATION, read_create_table, read_indexes
 from importer.target.databases import database_collation
-from importer.target.findings import Finding, failed, passed, skipped_checks
+from importer.target.findings import UNFINISHED_ROWS, Finding, failed, passed, skipped_checks
+from importer.target.locks import TableLocks
 from importer.target.session import Session
 from importer.target.table import TableName
 
@@ -40,6 +42,11 @@ class Prechecks:
         """Raises if the job cannot go on."""
         settings = self._context.settings
         subjects = [subject for subject in subjects if self._inventory.parts[subject.name]]
+        filled = [each for each in subjects if each.exists and has_rows(self._session, each.name)]
+        may_append = settings.tikv_importer.backend != "local" or settings.tikv_importer.parallel_import
+        if may_append and filled and UNFINISHED_ROWS not in self._skipped:
+            risks = [risk for subject in filled if (risk := self._risk_of_doubling(subject))]
+            self._note(UNFINISHED_ROWS, "No row of an unfinished import can be doubled.", risks)
         if settings.tikv_importer.backend != "local":
             is_wanted = "schema" not in self._skipped and self._mode != "check"
             estimates = self._sample(subjects) if is_wanted else {}
@@ -50,15 +57,25 @@ class Prechecks:
 
             require_tidb(self._session)
             estimates = self._sample(subjects)
-            if not settings.tikv_importer.parallel_import:
-                filled = (s.name for s in subjects if s.exists and has_rows(self._session, s.name))
-                self._note("empty-tables", "The tables are empty.", list(map(prepare.not_empty, filled)))
+            if not may_append:
+                self._note(
+                    "empty-tables", "The tables are empty.", [prepare.not_empty(s.name) for s in filled]
+                )
             if settings.tikv_importer.disk_quota and "disk-quota" not in self._skipped:
                 problems = quota.beyond_quota(settings, estimates)
                 self._note("disk-quota", "Each table's index engine fits the quota.", problems)
             self._findings += prepare.check_cluster(self._context, self._session, estimates)
         self._conclude()
         return estimates
+
+    def _risk_of_doubling(self, subject: Subject) -> TargetError | None:
+        """A job that holds its locks may yet finish. The table is judged again once they are ours."""
+        context, session, name = self._context, self._session, subject.name
+        job = find_unfinished(context, session, name)
+        if not job or TableLocks(session, job.key).is_held(name.database):
+            return None
+        table = read_create_table(subject.sql, name, is_tidb=session.server.is_tidb)
+        return None if may_settle_by_keys(context, table) else would_double(name, job.label)
 
     def _sample(self, subjects: Sequence[Subject]) -> dict[TableName, Estimate]:
         samples = {subject.name: sample for subject in subjects if (sample := self._prepare(subject))}

@@ -13,7 +13,7 @@ from importer.scratch import remove_scratch_path
 from importer.steps.step import Phase
 from lightning_web.jobs.models import ImportJob, JobState, TableImport, Worker
 from lightning_web.jobs.models.job import ACTIVE, FINAL, RESUMABLE
-from lightning_web.jobs.scheduler import lifecycle
+from lightning_web.jobs.scheduler import lifecycle, starting
 from lightning_web.jobs.scheduler.core import Core
 from lightning_web.jobs.scheduler.import_mode import ImportMode
 from lightning_web.jobs.scheduler.locks import Locks
@@ -48,6 +48,7 @@ class Tidier:
         now, again = timezone.now(), None
         try:
             if job.state == JobState.CANCELLED:
+                self._note_rows_left(job)
                 self._drop_markers(job)
             self._release_holds(job)
             self._locks.release(job)
@@ -69,6 +70,14 @@ class Tidier:
             with suppress(ImporterError):  # Without its settings there is no telling where the folder is.
                 remove_scratch_path(self._core.scratch(job.settings, job.key))
             ImportJob.objects.filter(pk=job.pk).update(has_scratch=False)
+
+    def _note_rows_left(self, job: ImportJob) -> None:
+        """Once its markers are gone, only these counts keep another job from doubling its rows."""
+        if not job.check_only and (databases := job.databases()):
+            unsettled = job.tables.filter(settled_at=None, restart__in=("", TableImport.Restart.REPEAT))
+            for position, rows in self._core.rows_marked(job.settings, job.key, databases).items():
+                unsettled.filter(position=position).update(rows_imported=rows)
+            starting.recount(job)
 
     def _drop_markers(self, job: ImportJob) -> None:
         if not job.check_only and (databases := job.databases()):

@@ -32,6 +32,7 @@ class Core:
     take_locks: Callable[[Settings, str, int, Sequence[TableName], str], list[str]]
     renew_locks: Callable[[Settings, str, int, Sequence[str]], bool]
     release_locks: Callable[[Settings, str, Sequence[str]], None]
+    rows_marked: Callable[[Settings, str, Sequence[str]], dict[int, int]]
     drop_markers: Callable[[Settings, str, Sequence[str]], list[str]]
 
     def scratch(self, settings: Settings, job_key: str) -> Path:
@@ -59,5 +60,6 @@ def load_core(announce: Callable[[str], None]) -> Core:
         duties.take_locks,
         duties.renew_locks,
         duties.release_locks,
+        duties.rows_marked,
         duties.drop_markers,
     )

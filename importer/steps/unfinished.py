@@ -1,0 +1,42 @@
+"""Keeps a job from loading once more the rows that another, unfinished job has left in a table.
+
+Either of two things shows such rows: the runner's own records, which outlast a cancelled job, or markers on
+the target, which outlast a lost state folder.
+"""
+
+from importer.errors import TargetError
+from importer.logical.markers import find_markers
+from importer.steps.step import Context, UnfinishedJob
+from importer.target.contents import server_id
+from importer.target.findings import UNFINISHED_ROWS
+from importer.target.session import Session
+from importer.target.table import Table, TableName
+
+
+def find_unfinished(context: Context, session: Session, name: TableName) -> UnfinishedJob | None:
+    """For a table that holds rows."""
+    if UNFINISHED_ROWS in context.settings.lightning.skip_checks:
+        return None
+    table_id = server_id(session, name)
+    if recorded := context.unfinished_job(name, table_id):
+        return recorded
+    for markers in find_markers(session, [name.database], but=context.job_key):
+        if markers.has_left_rows(session, name, table_id):
+            return UnfinishedJob(markers.job_key, f"whose markers are in {markers.table}")
+    return None
+
+
+def may_settle_by_keys(context: Context, table: Table) -> bool:
+    """Then a row that has its key meets its earlier copy as a conflict."""
+    return context.settings.conflict.is_resolved and bool(table.unique_keys)
+
+
+def would_double(name: TableName, job_label: str, reason: str = "") -> TargetError:
+    return TargetError(
+        f"It holds rows of an unfinished import, {job_label}, and this one could load them again. "
+        f"{reason}".strip(),
+        at=str(name),
+        fix="Resume that import, or empty the table with TRUNCATE TABLE. If every row has a unique key, "
+        'conflict.strategy = "replace" is safe too. To add to the rows regardless, add '
+        f"{UNFINISHED_ROWS!r} to lightning.skip-checks.",
+    )
