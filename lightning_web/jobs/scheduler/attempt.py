@@ -14,14 +14,14 @@ from django.utils import timezone
 
 from importer.config import Settings, build_settings
 from importer.conflicts.losses import Conflict, Reject
-from importer.steps.step import Interrupted, Phase, Progress, Receipt, Result
+from importer.steps.step import Interrupted, Phase, Progress, Receipt, Result, UnfinishedJob
 from importer.target.findings import Finding
 from importer.target.table import TableName
 from importer.target.waits import hang_up
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ImportJob, JobState, StepState, TableImport
 from lightning_web.jobs.models.work import WHOLE
-from lightning_web.jobs.scheduler import lifecycle, losses, sql
+from lightning_web.jobs.scheduler import lifecycle, losses, predecessors, sql
 from lightning_web.jobs.scheduler.core import AnyStep
 from lightning_web.jobs.scheduler.ledger import LEASE, Lease, Ledger, open_ledger
 from lightning_web.jobs.scheduler.results import Question
@@ -125,6 +125,9 @@ class Attempt:
         texts = [{"finding": storable(each.finding), "remedy": storable(each.remedy)} for each in findings]
         with self._holding():
             self._update_job(checks=[vars(each) | text for each, text in zip(findings, texts, strict=True)])
+
+    def unfinished_job(self, name: TableName, server_id: int) -> UnfinishedJob | None:
+        return predecessors.unfinished_job(self.job, name, server_id)
 
     def settle(self, table: int, receipt: Receipt) -> None:
         values = receipt.model_dump(mode="json")
