@@ -162,9 +162,11 @@ def test_15_blank_rows_of_a_single_column_are_rows(bench):
     assert sorted(bench.rows()) == [("",), (" ",), ("x",), ("y",)]
 
 
-def test_16_a_skipped_first_row_is_reported_and_no_row_is_cut_at_a_quoted_line_break(bench):
-    bench.load(PAIR, "1,x\n2,y\n", settings=csv_options(header_schema_match=False))
-    assert "first line names no column, but is skipped" in told(bench)
+def test_16_no_row_is_eaten_as_a_header_or_cut_at_a_quoted_line_break(bench):
+    with pytest.raises(SourceError, match=r"line 1: .* looks like a row.*header = false"):
+        bench.load(PAIR, "1,x\n2,y\n", settings=csv_options(header_schema_match=False))
+    bench.run({"mydumper": {"columns": [{"table": "*.t", "rename": {"1": "a", "x": "b"}}]}})
+    assert bench.rows() == [(2, "y")]
     bench.drop()
     strict = {"mydumper": {"strict-format": True, "max-region-size": 64, "csv": {"terminator": "\n"}}}
     bench.load(PAIR, "a,b\n" + "".join(f'{n},"x\n9,y\n"\n' for n in range(20)), settings=strict)

@@ -14,6 +14,7 @@ from importer.formats.header import (
     Fields,
     count_filled,
     header_names,
+    refuse_row_as_header,
     refuse_rows_above,
 )
 from importer.formats.text import UTF8_MARK, Window
@@ -178,6 +179,9 @@ class _Sniffer:
         layout = self._by_position(self.start, is_header=True)
         header = self._read(layout, self.start) or self._first_row(self.start)
         if header.fields and not self._score(header.fields):
+            if self.table:
+                columns = self._map(self.table, layout.fields, header.start)
+                refuse_row_as_header(self.table, columns, header.fields, self._place(header.start))
             self.remarks.append("Its first line names no column, but is skipped, as header = true says.")
         return layout, header.end
 

@@ -8,7 +8,7 @@ from openpyxl.utils import get_column_letter
 
 from importer.config import Settings
 from importer.errors import Place, SourceError
-from importer.formats.header import MAX_TITLE_LINES, refuse_rows_above
+from importer.formats.header import MAX_TITLE_LINES, refuse_row_as_header, refuse_rows_above
 from importer.formats.xlsx.workbook import SheetRow
 from importer.kernels.spans import TEXT
 from importer.record import Record
@@ -89,6 +89,15 @@ def choose_layout(
             ) from error
         raise
     return layouts[-1]
+
+
+def check_unread_header(
+    settings: Settings, table: Table, file: DataFile, header: SheetRow, layout: Layout
+) -> None:
+    fields = [cell.text if (cell := header.cells.get(column)) else "" for column in layout.columns]
+    if not count_column_names(settings, table, fields):
+        at = place(file.path, header.number)
+        refuse_row_as_header(table, layout.map(settings, table, file, at), fields, at)
 
 
 def place(path: str, row: int) -> Place:

@@ -19,7 +19,14 @@ from importer.formats.jsonl.lines import append_all, whole_lines
 from importer.formats.pieces import PieceWriter
 from importer.formats.text import open_chunk
 from importer.formats.xlsx.cells import ERROR, UNSAVED, Cell
-from importer.formats.xlsx.layout import Layout, cell_name, choose_layout, place, split_header
+from importer.formats.xlsx.layout import (
+    Layout,
+    cell_name,
+    check_unread_header,
+    choose_layout,
+    place,
+    split_header,
+)
 from importer.formats.xlsx.workbook import MAX_UNPACKED_BYTES, SheetRow, open_sheet, too_large
 from importer.kernels.buffers import Arena
 from importer.kernels.spans import NULL, NUMBER, TEXT
@@ -56,9 +63,13 @@ class SheetReader:
                     f"{file.path}: The header is on row {header.number}; what is above is skipped."
                 )
             pieces, first_rows = self._unpack(file, rows)
-        if not pieces:
+        is_header_unread = header and not settings.mydumper.csv.header_schema_match
+        if not pieces and not is_header_unread:
             return
-        state = choose_layout(settings, reading.table, file, header, first_rows).model_dump_json()
+        layout = choose_layout(settings, reading.table, file, header, first_rows)
+        if header and is_header_unread:
+            check_unread_header(settings, reading.table, file, header, layout)
+        state = layout.model_dump_json()
         first_row, total_rows = 0, sum(piece.rows for piece in pieces)
         for piece in pieces:
             before, through = (file.size * row // total_rows for row in (first_row, first_row + piece.rows))

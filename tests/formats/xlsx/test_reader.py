@@ -204,6 +204,11 @@ def test_no_value_is_left_out_unseen(path, rows, message):
         load(save(path, rows))
 
 
+def test_a_row_is_not_skipped_as_a_header(path):
+    with pytest.raises(SourceError, match=r"row 1: .* looks like a row"):
+        load(save(path, [[1, "x"], [2, "y"]]), csv={"header-schema-match": False})
+
+
 def test_fields_go_by_position_without_a_header(path):
     assert load(save(path, [[None, 1, "x"]]), csv={"header": False}).rows == [("1", "x")]
     assert load(save(path, [[None, "x"]]), csv={"header": False}).rows == [(None, "x")]
