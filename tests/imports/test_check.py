@@ -82,3 +82,11 @@ def test_a_check_of_a_new_table_uses_its_databases_collation(bench):
     (bench.folder / f"{bench.database}-schema-create.sql").write_text(definition)
 
     assert bench.run(CHECK).rows_imported == bench.run().rows_imported == 2
+
+
+@logical_only
+@pytest.mark.parametrize("key", ["b", "b(2)"])
+def test_a_check_says_that_it_cannot_compare_a_keys_defaults(bench, key):
+    bench.load(f"(a INT, b VARCHAR(9) DEFAULT 'abc', UNIQUE ({key}))", "a\n1\n2\n", settings=CHECK)
+
+    assert any("looked for, because the source leaves the key column b" in m for m in bench.report.messages)
