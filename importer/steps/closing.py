@@ -6,6 +6,7 @@ from typing import ClassVar
 from importer.config.types import Level
 from importer.errors import ImporterError, TargetError, VerificationError
 from importer.record import Record
+from importer.steps.next_id import find_next_id
 from importer.steps.results import ChunkDone
 from importer.steps.step import Context, Phase, Receipt, TableStep
 from importer.steps.table_work import TableWork
@@ -62,7 +63,9 @@ class AnalyzeTable(TableStep[Record]):
         [receipt] = context.results(Receipt, self.table)
         if receipt.rows_imported:
             run_at_level(context, context.settings.post_restore.analyze, lambda: _analyze(work))
-        context.settle(self.table, receipt)
+        context.settle(
+            self.table, receipt.model_copy(update={"next_id": find_next_id(work, receipt.next_id)})
+        )
         context.discard(work.folder)
         return Record()
 

@@ -184,7 +184,7 @@ class Catalog:
         return [
             f"{table.sql_name}: the next {kind} is {table.next_ids[kind]}, but {greatest} was imported"
             for kind, greatest in table.greatest_ids(self.pairs(table)).items()
-            if table.next_ids[kind] <= greatest
+            if table.next_ids[kind] <= min(greatest, 2**64 - 2)  # TiDB never gives the very last id.
         ]
 
     def answer_status(self, _method, path, query, _body):
