@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pymysql.constants import ER
@@ -25,6 +25,9 @@ _ROW_ERRORS = {
     *(1452, 1526, 1591, 1644, 3819, 4025),  # A foreign key, a partition, a trigger or a check.
     *(3140, 3141, 3143, 3144, 3146, 3157, 3752, 3903, 3904, 3907, 8129),  # JSON, and indexes over it.
     *(1118, _ENTRY_TOO_LARGE, 8178, 8216),  # Sizes, and AUTO_RANDOM.
+    # The complaints of a function in a generated column, a default or a check; then MariaDB's JSON ones.
+    *(1139, 1210, 1256, 1259, 1301, 1525, 1919, 1958, 1977, 3145, 3149, 3153, 3154, 3158, 3165, 3853),
+    *range(4035, 4045),
 }
 # TiDB has no code of its own for a bad vector, or for an object under a multi-valued index.
 _GENERAL_ERRORS = (ER.UNKNOWN_ERROR, ER.NOT_SUPPORTED_YET)
@@ -60,7 +63,11 @@ def may_be_a_rows_fault(error: SqlError) -> bool:
 
 
 def insert_by_halves(
-    session: Session, inserts: Inserts, statement: Statement, warnings: list[Adjustment]
+    session: Session,
+    inserts: Inserts,
+    statement: Statement,
+    warnings: list[Adjustment],
+    is_sought: Callable[[SqlError], bool] = may_be_a_rows_fault,
 ) -> Iterator[Refusal]:
     """Insert every row that the server takes, in order, in an open transaction that checks keys at once.
 
@@ -72,7 +79,7 @@ def insert_by_halves(
         try:
             session.execute(sql := inserts.sql(statement, rows))
         except SqlError as error:
-            if not may_be_a_rows_fault(error):
+            if not is_sought(error):
                 raise
             if len(rows) == 1:
                 yield Refusal(rows[0], _blame(error, inserts, statement, rows[0]), sql)

@@ -123,3 +123,12 @@ def test_a_reject_from_parquet_comes_back_as_csv(bench):
 
     [reject] = rejects(bench)
     assert reject.text == ("csv", b'"id","name","note"\n', b'"2","b\\\\""","1099511627776"\n')
+
+
+@pytest.mark.parametrize("mode", ["logical"])
+def test_a_row_that_a_generated_columns_function_cannot_take_is_a_bad_row(bench):
+    bench.write("(a TEXT, b TEXT AS (JSON_EXTRACT(a, '$.x')) STORED)", "a\n{}\n{\n{}\n")
+    with pytest.raises(BadValueError, match=r"line 3.*The row is refused"):
+        bench.run()
+    receipt = bench.run({"lightning": {"max-error": 1, "task-info-schema-name": ""}})
+    assert (receipt.rows_imported, receipt.rows_rejected) == (2, 1)

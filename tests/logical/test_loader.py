@@ -5,6 +5,7 @@ from itertools import count
 import pytest
 
 from importer.errors import BadValueError, TargetError, VerificationError
+from importer.logical import diagnosis
 from importer.logical.diagnosis import DuplicateRowError
 from importer.target import retry
 from importer.target.session import Session, SqlError, connect
@@ -186,3 +187,11 @@ def test_a_server_in_trouble_gets_smaller_transactions_and_each_row_once(job, ve
         assert job.load(NUMBERS, tidb=address, **small) == 500
     assert (job.stored(), job.marked()) == (EACH_ONCE, 500)
     assert job.commits == sorted([100, 200, 300, 400, 500, 125 if verdict == "drop" else 225])
+
+
+def test_an_error_of_no_known_kind_names_the_row_that_causes_it(job, monkeypatch):
+    monkeypatch.setattr(diagnosis, "_ROW_ERRORS", set())
+    job.create("(n INT CHECK (n <> 41))")
+    with pytest.raises(SqlError, match=r"line 42\b.*The server refuses this row"):
+        job.load(NUMBERS)
+    assert (job.stored(), job.marked()) == ([], 0)
