@@ -16,7 +16,6 @@ from importer.values.zones import DAY_S, find_zone
 
 _ORDERS = {None: UNSTATED, "YMD": YMD, "DMY": DMY, "MDY": MDY}
 
-_REPEATED = "in an hour that the time zone repeats, and may be stored as its other occurrence"
 _ZEROED = "replaced by the zero date"
 _ZERO_DATE = Fault(
     "is the zero date, which the SQL mode refuses", _ZEROED, "Remove NO_ZERO_DATE from tidb.sql-mode."
@@ -33,6 +32,13 @@ _SKIPPED = Fault(
     "is a time that the import's time zone skips for daylight saving",
     "moved to the end of a skipped hour",
     "Set tidb.session-vars.time_zone to the zone that the data was written in.",
+)
+# A server reads a TIMESTAMP by the clock of the import's zone, and then picks one of the two instants.
+_REPEATED = Fault(
+    "falls in an hour that the import's time zone repeats, so it could be stored as the other occurrence",
+    "in an hour that the time zone repeats, and may be stored as its other occurrence",
+    "Set tidb.session-vars.time_zone = '+00:00'. Times without an offset are then read as UTC, so give "
+    "one to any that are local.",
 )
 
 
@@ -98,6 +104,8 @@ class DateCast(Cast):
         value = self._fit_timestamp(local) if self.type.family == Family.TIMESTAMP else self._fit(local)
         if self.rules.guarded and not value.fault and not is_read_in_full(spelling):
             return value._replace(fault=SUFFIX)
+        if self.rules.guarded and not value.fault and self._may_change_instant(moment, local):
+            return value._replace(fault=_REPEATED)
         return value._replace(adjusted=self._adjustment(moment, local))
 
     def localize(self, moment: Moment) -> LocalTime | None:
@@ -151,10 +159,11 @@ class DateCast(Cast):
         _, is_rounded = round_fraction(moment.fraction, self.type.scale)
         if self.type.family == Family.DATE:
             return self.reason(TIME_DROPPED) if local.time_s or is_rounded else ""
-        is_instant = self.type.family == Family.TIMESTAMP and moment.offset_s is not None
-        if is_instant and find_zone(self.rules.time_zone).is_repeated(local.clock):
-            return _REPEATED
         return self.reason(ROUNDED) if is_rounded else ""
+
+    def _may_change_instant(self, moment: Moment, local: LocalTime) -> bool:
+        is_instant = self.type.family == Family.TIMESTAMP and moment.offset_s is not None
+        return is_instant and find_zone(self.rules.time_zone).is_repeated(local.clock)
 
     def _value(self, local: LocalTime, stored: LocalTime) -> Value:
         text = f"{local.year:04}-{local.month:02}-{local.day:02}"

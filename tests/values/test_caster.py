@@ -269,3 +269,17 @@ def test_without_stored_forms_json_and_foreign_types_go_to_the_server_as_they_ar
 def test_an_unknown_time_zone_is_refused(name):
     with pytest.raises(SettingsError, match="time zone"):
         cast_one(DATE, "2024-01-05", rules(STRICT, name))
+
+
+@pytest.mark.parametrize(
+    "text", ["2024-10-27 00:00:00+00:00", "2024-10-27 01:30:00+00:00", "2024-10-27T02:59:59+01:00"]
+)
+def test_an_instant_that_the_zones_clock_cannot_tell_from_another_is_refused(text):
+    assert (
+        "hour that the import's time zone repeats"
+        in cast_one(TIMESTAMP, text, rules(STRICT, "Europe/Berlin")).error
+    )
+    assert not cast_one(TIMESTAMP, text, rules(STRICT, "+00:00")).error
+    assert not cast_one(TIMESTAMP, "2024-10-27 02:00:00+00:00", rules(STRICT, "Europe/Berlin")).error
+    [adjustment] = cast_cells(TIMESTAMP, [text], rules(LAX, "Europe/Berlin"))[1]
+    assert "other occurrence" in adjustment.reason
