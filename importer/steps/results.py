@@ -33,11 +33,17 @@ class Estimate(Record):
     record_bytes: int = 0
     entry_bytes: int = 0  # Of its indexes.
     key_bytes: int = 0  # Of the records' keys alone.
+    unpacked_bytes: int = 0  # Of the compressed files that are in scratch at once. Pairs take their place.
+
+    @property
+    def whole_bytes(self) -> int:
+        """The peak with one data engine."""
+        return max(self.record_bytes + self.entry_bytes, self.unpacked_bytes)
 
     @property
     def lasting_bytes(self) -> int:
-        """What stays until the last of several data engines is uploaded."""
-        return self.entry_bytes + self.key_bytes
+        """The most that lies beside the one of several data engines that is being written."""
+        return max(self.entry_bytes + self.key_bytes, self.unpacked_bytes)
 
 
 class PhysicalPlan(Record):

@@ -149,3 +149,16 @@ def test_without_analyze_the_row_count_is_offered_to_the_statistics(simulator, t
     [update] = (sql for sql in simulator.statements if "stats_meta" in sql)
     assert f"SET count = {ROWS}, " in update
     assert update.endswith(f"table_id = {simulator.table('shop', 't').info['id']}")
+
+
+def test_a_compressed_file_counts_as_large_as_it_is_once_unpacked(simulator, tmp_path):
+    source = write_table(tmp_path, wide_rows(3000), WIDE, files=1)
+    path = source / "shop.t.0.csv"
+    path.with_suffix(".csv.gz").write_bytes(gzip.compress(text := path.read_bytes()))
+    path.unlink()
+    with pytest.raises(ScratchError, match=r"unpacked.*disk-quota to.*split the file"):
+        import_physically(simulator, source, {"tikv-importer": {"disk-quota": len(text) * 3 // 4}})
+    assert not simulator.calls
+    checks = import_physically(simulator, source, {"mydumper": {"batch-size": 4000}}).checks
+    [finding] = (each.finding for each in checks if each.name == "local-space")
+    assert TypeAdapter(ByteSize).validate_python(re.search(r"about (.*?),", finding)[1]) > len(text)

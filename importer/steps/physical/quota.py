@@ -20,23 +20,30 @@ INDEX_SHARE = 0.6  # The most that may be left to the index engine, so that data
 def beyond_quota(settings: Settings, estimates: Mapping[TableName, Estimate]) -> list[ScratchError]:
     quota = settings.tikv_importer.disk_quota or 0
     return [
-        ScratchError(
-            f"Its keys and index entries stay in scratch to the end, and take about "
-            f"{show_size(each.lasting_bytes)} of the quota of {show_size(quota)}.",
-            at=str(name),
-            fix=f"Raise tikv-importer.disk-quota to {show_size(int(each.lasting_bytes / INDEX_SHARE) + 1)}"
-            + (", or set tikv-importer.add-index-by-sql = true." if each.entry_bytes else "."),
-        )
+        _too_large(name, each, quota)
         for name, each in estimates.items()
-        if each.record_bytes + each.entry_bytes > QUOTA_SHARE * quota
-        and each.lasting_bytes > INDEX_SHARE * quota
+        if each.whole_bytes > QUOTA_SHARE * quota and each.lasting_bytes > INDEX_SHARE * quota
     ]
+
+
+def _too_large(name: TableName, estimate: Estimate, quota: int) -> ScratchError:
+    if estimate.lasting_bytes == estimate.unpacked_bytes:
+        what, way_out = "Its compressed source is unpacked into scratch", ", or unpack or split the file."
+    else:
+        what = "Its keys and index entries stay in scratch to the end"
+        way_out = ", or set tikv-importer.add-index-by-sql = true." if estimate.entry_bytes else "."
+    needed = show_size(int(estimate.lasting_bytes / INDEX_SHARE) + 1)
+    return ScratchError(
+        f"{what}, which takes about {show_size(estimate.lasting_bytes)} of the quota of {show_size(quota)}.",
+        at=str(name),
+        fix=f"Raise tikv-importer.disk-quota to {needed}{way_out}",
+    )
 
 
 def choose_engine_bytes(settings: Settings, estimate: Estimate) -> int:
     """The source bytes of one data engine."""
     engine_bytes, quota = settings.mydumper.batch_size, settings.tikv_importer.disk_quota
-    if quota and estimate.record_bytes + estimate.entry_bytes > QUOTA_SHARE * quota:
+    if quota and estimate.whole_bytes > QUOTA_SHARE * quota:
         lasting_bytes = min(estimate.lasting_bytes, INDEX_SHARE * quota)
         room = (QUOTA_SHARE * quota - lasting_bytes) / 2  # A round of merging copies the engine.
         engine_bytes = min(engine_bytes, int(estimate.source_bytes * room / max(1, estimate.record_bytes)))

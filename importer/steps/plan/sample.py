@@ -10,6 +10,7 @@ from importer.formats.batch import Chunk
 from importer.formats.readers import open_reader
 from importer.kernels.buffers import span_lengths
 from importer.kernels.spans import NULL
+from importer.sources.files import USUAL_COMPRESSION
 from importer.steps.results import Estimate
 from importer.steps.table_work import TableWork
 from importer.target.table import Column, Family, KeyPart
@@ -89,7 +90,18 @@ class Sample:
             record_bytes=int(count * (key + 6 + sum(width + 3 for width in widths))),
             entry_bytes=int(count * sum(key + NUMBER_BYTES + key_bytes(parts) for parts in self._indexes)),
             key_bytes=int(count * key),
+            unpacked_bytes=self._unpacked_bytes(chunk),
         )
+
+    def _unpacked_bytes(self, chunk: Chunk) -> int:
+        """A file is unpacked whole when its turn comes. Conflicts and a dump's tables need them all first."""
+        plan = self._work.plan
+        is_measured = chunk.file.compression and chunk.source_bytes
+        ratio = (chunk.end - chunk.start) / chunk.source_bytes if is_measured else USUAL_COMPRESSION
+        sizes = [part.size for part in plan.parts if part.file.compression]
+        is_sifted = self._work.context.settings.conflict.is_resolved and plan.table.unique_keys
+        is_dump = any(part.chunks is not None for part in plan.parts)
+        return int(ratio * (sum(sizes) if is_sifted or is_dump else max(sizes, default=0)))
 
 
 def _mean_width(rows: Rows, position: int, column: Column) -> float:
