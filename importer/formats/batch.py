@@ -35,6 +35,7 @@ class Chunk(Record):
     state: str = (
         ""  # What holds at `start`: a header, a dialect, a column list, and any time zone or SQL mode.
     )
+    has_row_ids: bool = False  # A field is named _tidb_rowid.
     # Tiny files are not worth a step each. These are the table's next files, whole and in the same state.
     followers: tuple["Chunk", ...] = ()
 

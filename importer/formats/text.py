@@ -71,6 +71,7 @@ class Stretch:
     size: int
     rows: int
     state: str  # The format's state at the stretch's start.
+    has_row_ids: bool = False
 
 
 def cut_chunks(
@@ -103,6 +104,7 @@ def cut_chunks(
                 rows=rows,
                 source_bytes=position - source_position,
                 state=first.state,
+                has_row_ids=first.has_row_ids,
             )
             first_row, source_position = first_row + rows, position
 

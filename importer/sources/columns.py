@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import lru_cache
 from unicodedata import normalize
 
 from importer.config import Settings
@@ -39,6 +40,11 @@ def map_columns(
 def count_column_names(settings: Settings, table: Table, names: Sequence[str | None]) -> int:
     """Those that a header could hold: each is a column, or a rule says what to do with it."""
     return sum(map(_Mapper(settings.mydumper, table).knows, filter(None, names)))
+
+
+@lru_cache(64)
+def names_row_id(names: tuple[str, ...]) -> bool:
+    return ROW_ID in map(_fold, names)
 
 
 def refuse_idle_column_rules(settings: Settings, tables: Sequence[TableName]) -> None:

@@ -88,9 +88,14 @@ class Scanned(Record):
     first_part: int
     rows: tuple[int, ...]  # Of that part and those that follow it.
     later_chunks: dict[int, list[Chunk]] = {}  # By data engine, for those that were not open yet.
+    has_row_ids: bool = False
 
 
 class Surveyed(Record):
+    greatest_id: int
+
+
+class SurveyedRowIds(Record):
     greatest_id: int
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from importer.errors import ImporterError
 from importer.formats.batch import Batch, Chunk
 from importer.kernels.spans import DEFAULT, NULL
-from importer.steps.results import ChunkDone, Surveyed
-from importer.steps.scan import scan_steps
-from importer.steps.step import Context, NotYet, Phase, Result, TableStep
+from importer.steps.results import ChunkDone
+from importer.steps.step import Result, TableStep
+from importer.steps.surveys import greatest_given_id, greatest_given_row_id
 from importer.steps.table_work import ROW_BITS, TableWork
 from importer.steps.unfinished import would_double
 from importer.target.table import Table
@@ -169,8 +169,7 @@ class TypedRows:
                 rows.kinds[column.position, bad_rows] = DEFAULT
                 missing = np.setdiff1d(missing, bad_rows)
             if len(missing):
-                # Nobody sees hidden row ids, and a clash among them is caught like any duplicate.
-                base = self._greatest_given_id if column == self._id_column else 0
+                base = self._greatest_given_id if column == self._id_column else self._greatest_given_row_id
                 column.assign(rows, missing, base + self._work.rows_before(part) + batch.first_row + 1)
                 self._caster.cast(rows, rules, [column.position])
         return bad_cells
@@ -196,48 +195,8 @@ class TypedRows:
 
     @cached_property
     def _greatest_given_id(self) -> int:
-        """Among the rows that the table had and those of all its files."""
-        work = self._work
-        if not (surveys := work.context.results(Surveyed, work.number)):
-            scans = scan_steps(work.plan, work.number)
-            work.context.add(
-                *(SurveyIds(table=s.table, first_part=s.first_part, parts=s.parts) for s in scans)
-            )
-            raise NotYet
-        return max(work.plan.greatest_id, *(survey.greatest_id for survey in surveys))
+        return greatest_given_id(self._work)
 
-
-class SurveyIds(TableStep[Surveyed]):
-    """Finds the greatest id in the files of one scan. It runs only once a row lacks its id."""
-
-    phase: ClassVar[Phase] = Phase.SCAN
-    result_type = Surveyed
-
-    first_part: int
-    parts: int
-
-    @property
-    def label(self) -> str:
-        return str(self.first_part)
-
-    def run(self, context: Context) -> Surveyed:
-        work = TableWork(context, self.table)
-        table, greatest = work.plan.table, 0
-        column, rows = id_column(table), Rows(table)
-        assert column
-        caster = Caster(table, work.sort_key, stored_forms=True)
-        for batch in self._batches(work, table.columns[column.position].name):
-            rows.arrange(batch)
-            column.forget_nulls(rows)
-            for cell in caster.cast_what_fits(rows, work.rules(batch), [column.position]):
-                rows.kinds[cell.column, cell.row] = DEFAULT  # Its own chunk will report it.
-            greatest = max(greatest, column.greatest(rows))
-        return Surveyed(greatest_id=greatest)
-
-    def _batches(self, work: TableWork, id_name: str) -> Iterator[Batch]:
-        for part in range(self.first_part, self.first_part + self.parts):
-            has_fixed_columns = work.plan.parts[part].file.format in ("csv", "parquet", "xlsx")
-            for batch in work.read_part(part):
-                yield batch
-                if has_fixed_columns and id_name in batch.columns.left_out:
-                    break
+    @cached_property
+    def _greatest_given_row_id(self) -> int:
+        return greatest_given_row_id(self._work, self._id_columns[-1].counter_bits)

@@ -31,7 +31,8 @@ class ParquetReader:
 
     def scan(self, file: DataFile) -> Iterator[Chunk]:
         with open_parquet(self._reading.storage, file) as parquet:
-            _, time_zone = self._choose_spellings(parquet, self._map_columns(parquet, file))
+            columns = self._map_columns(parquet, file)
+            _, time_zone = self._choose_spellings(parquet, columns)
             metadata = parquet.metadata
             groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
         total_rows = sum(group.num_rows for group in groups)
@@ -52,6 +53,7 @@ class ParquetReader:
                     rows=rows,
                     source_bytes=through - before,
                     state=time_zone or "",
+                    has_row_ids=columns.row_id_field is not None,
                 )
                 start, first_row, rows, size = end, first_row + rows, 0, 0
 

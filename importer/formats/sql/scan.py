@@ -18,6 +18,7 @@ from importer.formats.sql.session import Session
 from importer.formats.sql.statements import Insert
 from importer.formats.text import UTF8_MARK, Stretch, Window, cut_chunks
 from importer.record import Record
+from importer.sources.columns import names_row_id
 from importer.sources.files import DataFile
 from importer.sources.streams import TextStream, open_text
 from importer.target.table import TableName
@@ -41,6 +42,7 @@ class _Extent:
     start: int
     end: int = 0
     rows: int = 0
+    has_row_ids: bool = False
 
 
 class Scan:
@@ -95,6 +97,7 @@ class Scan:
             self._extents.append(extent)
         extent.end = offset + rows.end
         extent.rows += rows.rows
+        extent.has_row_ids |= names_row_id(rows.insert.columns or ())
         self._rows_found[table] += rows.rows
 
 
@@ -115,6 +118,7 @@ def _divide(segment: Chunk, extents: list[_Extent], shift: int) -> list[Chunk]:
             rows=extent.rows,
             source_bytes=share,
             state=extent.state.model_dump_json(),
+            has_row_ids=extent.has_row_ids,
         )
         chunks.append(chunk)
     return chunks

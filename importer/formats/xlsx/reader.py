@@ -30,7 +30,7 @@ from importer.formats.xlsx.layout import (
 from importer.formats.xlsx.workbook import MAX_UNPACKED_BYTES, SheetRow, open_sheet, too_large
 from importer.kernels.buffers import Arena
 from importer.kernels.spans import NULL, NUMBER, TEXT
-from importer.sources.columns import ColumnMap
+from importer.sources.columns import ColumnMap, names_row_id
 from importer.sources.files import DataFile
 from importer.target.table import ColumnType, Family
 
@@ -83,6 +83,7 @@ class SheetReader:
                 rows=piece.rows,
                 source_bytes=through - before,
                 state=state,
+                has_row_ids=names_row_id(layout.names),
             )
             first_row += piece.rows
 
