@@ -41,9 +41,11 @@ class ScanFiles(TableStep[Scanned]):
         chunk_step, backlog, rows = _first_reading(work.plan), _backlog_of(work), [0] * self.parts
         tiny: list[tuple[int, Chunk]] = []
         later: dict[int, list[Chunk]] = defaultdict(list)
+        has_row_ids = False
         with work.tiny_turn(self.parts):
             for part, engine, chunk in self._chunks(work):
                 rows[part - self.first_part] += chunk.rows
+                has_row_ids |= chunk.has_row_ids
                 if engine > self.first_engine and not work.plan.sifting:
                     later[engine].append(chunk)
                 elif self.parts > 1:
@@ -54,7 +56,9 @@ class ScanFiles(TableStep[Scanned]):
                     context.add(chunk_step(self.table, engine, part, chunk))
         if bundles := list(_bundle(tiny, work.reading.chunk_bytes)):
             context.add(*(chunk_step(self.table, self.first_engine, *bundle) for bundle in bundles))
-        return Scanned(first_part=self.first_part, rows=tuple(rows), later_chunks=later)
+        return Scanned(
+            first_part=self.first_part, rows=tuple(rows), later_chunks=later, has_row_ids=has_row_ids
+        )
 
     def _chunks(self, work: TableWork) -> Iterator[tuple[int, int, Chunk]]:
         for number in range(self.first_part, self.first_part + self.parts):

@@ -7,7 +7,7 @@ from importer.formats.batch import Batch, Chunk, Reading
 from importer.formats.csv.layout import Beginning, read_head, sniff_layout
 from importer.formats.csv.tokenizer import Layout, Tokenizer
 from importer.formats.text import Stretch, Window, cut_chunks, open_chunk
-from importer.sources.columns import map_columns
+from importer.sources.columns import map_columns, names_row_id
 from importer.sources.files import DataFile
 from importer.sources.streams import open_text
 
@@ -47,7 +47,7 @@ class CsvReader:
                     fix="Remove the line. If it is data, set mydumper.csv.header-schema-match = false.",
                 )
             empty_rows += stop.empty_rows
-            yield Stretch(stop.size, stop.rows, state)
+            yield Stretch(stop.size, stop.rows, state, names_row_id(beginning.layout.names))
         if empty_rows:
             fate = "are read as rows" if beginning.layout.empty_rows == "keep" else "are skipped"
             self._reading.remark(f"{window.file}: Lines with nothing in any field {fate} ({empty_rows:,}).")
