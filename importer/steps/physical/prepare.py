@@ -37,7 +37,7 @@ def _peak_scratch_bytes(settings: Settings, estimate: Estimate) -> int:
     engines = -(-estimate.source_bytes // settings.mydumper.batch_size)
     if engines > 1:
         return estimate.record_bytes // engines + estimate.lasting_bytes
-    return estimate.record_bytes + estimate.entry_bytes
+    return estimate.whole_bytes
 
 
 def not_empty(name: TableName) -> TargetError:
