@@ -43,8 +43,8 @@ def count_column_names(settings: Settings, table: Table, names: Sequence[str | N
 
 
 @lru_cache(64)
-def names_row_id(names: tuple[str, ...]) -> bool:
-    return ROW_ID in map(_fold, names)
+def names_row_id(names: tuple[str, ...] | None) -> bool:
+    return ROW_ID in map(_fold, names or ())
 
 
 def refuse_idle_column_rules(settings: Settings, tables: Sequence[TableName]) -> None:

@@ -97,7 +97,7 @@ class Scan:
             self._extents.append(extent)
         extent.end = offset + rows.end
         extent.rows += rows.rows
-        extent.has_row_ids |= names_row_id(rows.insert.columns or ())
+        extent.has_row_ids |= names_row_id(rows.insert.columns)
         self._rows_found[table] += rows.rows
 
 
