@@ -159,6 +159,7 @@ def test_a_compressed_file_counts_as_large_as_it_is_once_unpacked(simulator, tmp
     with pytest.raises(ScratchError, match=r"unpacked.*disk-quota to.*split the file"):
         import_physically(simulator, source, {"tikv-importer": {"disk-quota": len(text) * 3 // 4}})
     assert not simulator.calls
-    checks = import_physically(simulator, source, {"mydumper": {"batch-size": 4000}}).checks
+    roomy = {"mydumper": {"batch-size": 4000}, "tikv-importer": {"disk-quota": "1GiB"}}
+    checks = import_physically(simulator, source, roomy).checks
     [finding] = (each.finding for each in checks if each.name == "local-space")
     assert TypeAdapter(ByteSize).validate_python(re.search(r"about (.*?),", finding)[1]) > len(text)

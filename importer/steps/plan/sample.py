@@ -11,6 +11,7 @@ from importer.formats.readers import open_reader
 from importer.kernels.buffers import span_lengths
 from importer.kernels.spans import NULL
 from importer.sources.files import USUAL_COMPRESSION
+from importer.sources.streams import open_text
 from importer.steps.results import Estimate
 from importer.steps.table_work import TableWork
 from importer.target.table import Column, Family, KeyPart
@@ -21,6 +22,10 @@ from importer.values.rows import Rows
 SAMPLE_BYTES = 2**16
 # A decompressor reads ahead, so its ratio only shows over a longer stretch.
 COMPRESSED_SAMPLE_BYTES = 2**23
+# Where space is short or the source is large, the ratio is measured far beyond that read-ahead.
+LARGE_COMPRESSED_BYTES = 2**28
+MEASURED_STORED_BYTES = 2**23
+MAX_MEASURED_BLOCKS = 2**12  # Of SAMPLE_BYTES each, once unpacked.
 PREFIX_BYTES = 11  # Of every key: the table's id and the kind of key.
 FRAME_BYTES = 14  # Around each pair in scratch: its wire form and its origin.
 NUMBER_BYTES = 9  # A number in a key.
@@ -84,24 +89,43 @@ class Sample:
 
         primary = next((key.parts for key in table.unique_keys if key.name == "PRIMARY"), [KeyPart(None)])
         key = FRAME_BYTES + PREFIX_BYTES + key_bytes(primary)
-        count = self._work.plan.source_bytes * chunk.rows / max(1, chunk.source_bytes)
+        stored_bytes = self._stored_bytes(chunk)
+        count = self._work.plan.source_bytes * chunk.rows / stored_bytes
+        ratio = (chunk.end - chunk.start) / stored_bytes if chunk.file.compression else USUAL_COMPRESSION
         return Estimate(
             source_bytes=self._work.plan.source_bytes,
             record_bytes=int(count * (key + 6 + sum(width + 3 for width in widths))),
             entry_bytes=int(count * sum(key + NUMBER_BYTES + key_bytes(parts) for parts in self._indexes)),
             key_bytes=int(count * key),
-            unpacked_bytes=self._unpacked_bytes(chunk),
+            unpacked_bytes=int(ratio * self._bytes_unpacked_at_once()),
         )
 
-    def _unpacked_bytes(self, chunk: Chunk) -> int:
+    def _stored_bytes(self, chunk: Chunk) -> float:
+        """The chunk's share of its file."""
+        work = self._work
+        settings = work.context.settings
+        matters = settings.tikv_importer.disk_quota or work.plan.compressed_bytes > LARGE_COMPRESSED_BYTES
+        if not (chunk.file.compression and work.plan.mode == "physical" and matters):
+            return max(1, chunk.source_bytes)
+        source, block, size = settings.mydumper, bytearray(SAMPLE_BYTES), 0
+        # A SQL file may hold raw bytes, and is only unpacked.
+        is_raw = chunk.file.format == "sql" and not source.data_character_set.startswith("utf-16")
+        with open_text(
+            work.reading.storage, chunk.file, "binary" if is_raw else source.data_character_set, "?"
+        ) as stream:
+            for _ in range(MAX_MEASURED_BLOCKS):
+                size += (received := stream.readinto(block))
+                if not received or stream.source_position >= MEASURED_STORED_BYTES:
+                    break
+            return (chunk.end - chunk.start) * stream.source_position / size
+
+    def _bytes_unpacked_at_once(self) -> int:
         """A file is unpacked whole when its turn comes. Conflicts and a dump's tables need them all first."""
         plan = self._work.plan
-        is_measured = chunk.file.compression and chunk.source_bytes
-        ratio = (chunk.end - chunk.start) / chunk.source_bytes if is_measured else USUAL_COMPRESSION
         sizes = [part.size for part in plan.parts if part.file.compression]
         is_sifted = self._work.context.settings.conflict.is_resolved and plan.table.unique_keys
         is_dump = any(part.chunks is not None for part in plan.parts)
-        return int(ratio * (sum(sizes) if is_sifted or is_dump else max(sizes, default=0)))
+        return sum(sizes) if is_sifted or is_dump else max(sizes, default=0)
 
 
 def _mean_width(rows: Rows, position: int, column: Column) -> float:
