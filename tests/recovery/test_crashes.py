@@ -2,7 +2,8 @@
 
 import os
 import signal
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 from django.db import transaction
@@ -98,6 +99,13 @@ def stuck_writing(workload):
             yield is_waiting
 
 
+def is_stopped(pid):
+    """Its threads run on for a moment after the signal, which on a busy machine is enough to take a lock."""
+    with suppress(FileNotFoundError, ProcessLookupError):  # One has just ended.
+        return all("State:\tT" in path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status"))
+    return False
+
+
 def test_a_stopped_worker_that_wakes_after_its_successor_changes_nothing(fleet, workload):
     sleeper = fleet.start_worker(threads=1)
     with stuck_writing(workload) as is_stuck:
@@ -105,13 +113,14 @@ def test_a_stopped_worker_that_wakes_after_its_successor_changes_nothing(fleet, 
         wait_until(is_stuck)
         with transaction.atomic():  # SQLite cannot take its lock back from a stopped process.
             os.kill(sleeper.pid, signal.SIGSTOP)
+            wait_until(lambda: is_stopped(sleeper.pid))
     fleet.start_worker()
     wait_until(job.tables.filter(table="keyless", settled_at__isnull=False).exists)
     os.kill(sleeper.pid, signal.SIGCONT)
     assert ended(job).state == "succeeded", job.summary
     assert "A worker died or stalled" in report(job)
     sleeper.terminate()
-    sleeper.join()
+    wait_until(lambda: not sleeper.is_alive())
     workload.check()
 
 
