@@ -203,7 +203,8 @@ def test_an_upsert_goes_in_batches(bench):
         receipt = bench.load(TWO_KEYS, csv(rows), settings=under("replace") | {"tidb": tidb})
 
     assert (bench.rows(), receipt.rows_imported, receipt.rows_lost) == (rows, 3000, 0)
-    assert len(statements) < 150
+    # Each marker table that another test has left is looked into.
+    assert sum(b"SELECT chunk" not in sql for sql in statements) < 150
 
 
 def test_under_a_lifted_limit_all_conflicts_count_and_the_first_few_are_recorded(bench, monkeypatch):

@@ -1,8 +1,11 @@
 """Bad rows under max-error, in both modes."""
 
 import io
+from datetime import UTC, datetime
 
 import pyarrow
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyarrow import parquet
 
@@ -132,3 +135,13 @@ def test_a_row_that_a_generated_columns_function_cannot_take_is_a_bad_row(bench)
         bench.run()
     receipt = bench.run({"lightning": {"max-error": 1, "task-info-schema-name": ""}})
     assert (receipt.rows_imported, receipt.rows_rejected) == (2, 1)
+
+
+def test_an_instant_in_a_repeated_hour_beside_a_local_timestamp_is_refused_or_exact(bench):
+    instant = datetime(2024, 10, 27, 0, 30, tzinfo=UTC)
+    pq.write_table(pa.table({"a": [instant], "b": [datetime(2024, 1, 2)]}), file := io.BytesIO())
+    bench.write("(a TIMESTAMP NULL, b TIMESTAMP NULL)", file.getvalue(), suffix="parquet")
+    with pytest.raises(BadValueError, match=r"row 1, column 1 .* time zone repeats"):
+        bench.run({"tidb": {"session-vars": {"time_zone": "Europe/Berlin"}}})
+    bench.run({"tidb": {"session-vars": {"time_zone": "+00:00"}}})
+    assert bench.rows("UNIX_TIMESTAMP(a)") == [(instant.timestamp(),)]

@@ -38,3 +38,16 @@ def test_a_rerun_that_is_a_new_job_doubles_no_row(site, workload, change):
     workload.server.query(f"TRUNCATE TABLE {workload.database}.keyless")
     assert (site.command(document).state, count(workload)) == ("succeeded", len(workload.rows))
     assert (site.command(document).state, count(workload)) == ("succeeded", 2 * len(workload.rows))
+
+
+def test_on_tidb_a_table_that_was_truncated_and_filled_again_may_be_added_to(site, make_workload, simulator):
+    workload = make_workload(simulator, "logical")
+    workload.document["mydumper"]["filter"] = [f"{workload.database}.keyless"]
+    workload.document["checkpoint"] = {"enable": False}
+    mend = spoil(workload.path("keyless.csv"), 500)
+    site.command(workload.document)
+    mend()
+    assert "unfinished import" in str(site.command(workload.document).failure)
+    simulator.query(f"TRUNCATE TABLE {workload.database}.keyless")
+    simulator.query(f"INSERT INTO {workload.database}.keyless VALUES (-1, 'theirs')")
+    assert (site.command(workload.document).state, count(workload)) == ("succeeded", len(workload.rows) + 1)
