@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import lru_cache
 from unicodedata import normalize
 
 from importer.config import Settings
@@ -47,6 +48,11 @@ def map_columns(
 def count_column_names(settings: Settings, table: Table, names: Sequence[str | None]) -> int:
     """Those that a header could hold: each is a column, or a rule says what to do with it."""
     return sum(map(_mapper(settings, table).knows, filter(None, names)))
+
+
+@lru_cache(64)
+def names_row_id(names: tuple[str, ...] | None) -> bool:
+    return ROW_ID in map(_fold, names or ())
 
 
 def refuse_idle_column_rules(settings: Settings, tables: Sequence[TableName]) -> None:

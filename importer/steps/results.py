@@ -33,11 +33,17 @@ class Estimate(Record):
     record_bytes: int = 0
     entry_bytes: int = 0  # Of its indexes.
     key_bytes: int = 0  # Of the records' keys alone.
+    unpacked_bytes: int = 0  # Of the compressed files that are in scratch at once. Pairs take their place.
+
+    @property
+    def whole_bytes(self) -> int:
+        """The peak with one data engine."""
+        return max(self.record_bytes + self.entry_bytes, self.unpacked_bytes)
 
     @property
     def lasting_bytes(self) -> int:
-        """What stays until the last of several data engines is uploaded."""
-        return self.entry_bytes + self.key_bytes
+        """The most that lies beside the one of several data engines that is being written."""
+        return max(self.entry_bytes + self.key_bytes, self.unpacked_bytes)
 
 
 class PhysicalPlan(Record):
@@ -63,6 +69,7 @@ class TablePlan(Record):
     # Whether the files are first read to find their conflicts, and how much of each row is then cast.
     sifting: Literal["keys", "rows"] | None = None
     had_rows: bool = False
+    unfinished_job: str = ""  # The label of one that left some of those rows.
     has_foreign_keys: bool = False
     records_on_target: bool = True  # Conflicts and bad rows go to Lightning's tables too.
     is_small: bool = False  # All its steps run as one.
@@ -81,9 +88,14 @@ class Scanned(Record):
     first_part: int
     rows: tuple[int, ...]  # Of that part and those that follow it.
     later_chunks: dict[int, list[Chunk]] = {}  # By data engine, for those that were not open yet.
+    has_row_ids: bool = False
 
 
 class Surveyed(Record):
+    greatest_id: int
+
+
+class SurveyedRowIds(Record):
     greatest_id: int
 
 

@@ -152,7 +152,7 @@ def test_a_dump_is_not_read_by_the_locale():
         (DATETIME, "2024-12-31 23:59:59.5", csv(), "2025-01-01 00:00:00", "rounded to whole seconds"),
         (DATE, "2024-01-05 10:00", csv(), "2024-01-05", "without their time of day"),
         (TIME, "2024-01-05 10:00", csv(), "10:00:00", "without their date"),
-        (TIMESTAMP, "2023-10-29T00:30:00Z", csv(STRICT, "Europe/Berlin"), "2023-10-29 02:30:00", "repeats"),
+        (TIMESTAMP, "2023-10-29T00:30:00Z", csv(LAX, "Europe/Berlin"), "2023-10-29 02:30:00", "repeats"),
         (text_type(Family.CHAR, 2), "ab\r\n", csv(), "ab", "white space"),
         (BYTE, "5", csv(), "53", "read as bytes"),
         (COLOUR, "1", csv(), "red", "positions"),
@@ -269,3 +269,15 @@ def test_without_stored_forms_json_and_foreign_types_go_to_the_server_as_they_ar
 def test_an_unknown_time_zone_is_refused(name):
     with pytest.raises(SettingsError, match="time zone"):
         cast_one(DATE, "2024-01-05", rules(STRICT, name))
+
+
+@pytest.mark.parametrize(
+    "text", ["2024-10-27 00:00:00+00:00", "2024-10-27 01:30:00+00:00", "2024-10-27T02:59:59+01:00"]
+)
+def test_an_instant_that_the_zones_clock_cannot_tell_from_another_is_refused(text):
+    assert (
+        "hour that the import's time zone repeats"
+        in cast_one(TIMESTAMP, text, rules(STRICT, "Europe/Berlin")).error
+    )
+    assert not cast_one(TIMESTAMP, text, rules(STRICT, "+00:00")).error
+    assert not cast_one(TIMESTAMP, "2024-10-27 02:00:00+00:00", rules(STRICT, "Europe/Berlin")).error
