@@ -3,7 +3,16 @@
 from typing import NamedTuple
 
 from importer.kernels.jit import ByteGrid, Bytes, ConstBytes, WordGrid, Words, inline, kernel, subroutine
-from importer.kernels.raw import VECTOR_BYTES, bytes_equal, count_ones, load8, move_bytes, store8
+from importer.kernels.raw import (
+    VECTOR_BYTES,
+    bytes_equal,
+    count_ones,
+    load8,
+    move_bytes,
+    store8,
+    trailing_zeros,
+    wrapping_add,
+)
 from importer.kernels.spans import NULL, TEXT, find_any, make_span, span_length, span_start
 
 ABSENT = -1  # In place of a byte.
@@ -17,6 +26,7 @@ _SEPARATOR, _ROW_END, _NO_BREAK = range(10, 13)
 
 _TAB, _CR, _SPACE, _COLON, _LETTER_N = b"\t\r :N"
 _DOUBTED_BARE, _DOUBTED_QUOTED = 512, 768
+_MARKED_BYTES = 2 * VECTOR_BYTES
 
 
 class Syntax(NamedTuple):
@@ -40,6 +50,7 @@ class Syntax(NamedTuple):
     trims: bool  # Empty fields may follow the last column.
     keeps_empty_rows: bool
     doubts_empty_rows: bool
+    is_plain: bool  # The separator and any quote are one byte each, and nothing else separates.
     keeps_misfits: bool  # Rows with a wrong number of fields are taken too.
 
 
@@ -72,6 +83,8 @@ def split_rows(
             return NEEDS_ROOM, rows, empty_rows, taken, line, used, 0, taken
         at, field, filled, after = taken, 0, 0, _SEPARATOR
         while after == _SEPARATOR:
+            if syntax.is_plain and field + 1 < len(spans):
+                at, field, filled = _plain_fields(data, at, size, syntax, spans, kinds, rows, field, filled)
             if syntax.skips_space and field and at < size and load8(data, at) == _SPACE:
                 at += 1
             quoted = load8(data, at) == syntax.quote_byte and _matches(data, at, size, syntax.quote)
@@ -117,6 +130,72 @@ def split_rows(
         line += _count_bytes(data, taken, at, syntax.line_break)
         taken = at
     return NEEDS_BYTES, rows, empty_rows, taken, line, used, 0, taken
+
+
+@inline
+def _plain_fields(
+    data: Bytes,
+    at: int,
+    size: int,
+    syntax: Syntax,
+    spans: WordGrid,
+    kinds: ByteGrid,
+    row: int,
+    field: int,
+    filled: int,
+) -> tuple[int, int, int]:
+    """A short cut through fields that end in a separator and need no second look: mostly all but the last.
+
+    One comparison marks the special bytes of many fields. Returns the new `at`, `field` and `filled`.
+    """
+    base, marks = at - _MARKED_BYTES, 0
+    while field + 1 < len(spans):
+        end, base, marks = _next_mark(data, base, marks, size, syntax)
+        span, kind, following = make_span(at, end - at), TEXT, end
+        if load8(data, end) != syntax.separator_byte:
+            if end > at:
+                break
+            if load8(data, at) == syntax.quote_byte:
+                end, base, marks = _next_mark(data, base, marks, size, syntax)
+                while end < size and load8(data, end) == syntax.separator_byte:
+                    end, base, marks = _next_mark(data, base, marks, size, syntax)
+                if load8(data, end) != syntax.quote_byte:
+                    break
+                span, following = make_span(at + 1, end - at - 1), end + 1
+            elif _is_escaped_null(data, at, at + 2, syntax):
+                span, kind, following = make_span(at, 2), NULL, at + 2
+            else:
+                break
+            if load8(data, following) != syntax.separator_byte:
+                break
+            _, base, marks = _next_mark(data, base, marks, size, syntax)
+        if following >= size or (
+            syntax.null_lengths >> (span & 63) & 1 and _is_null_word(data, span, syntax)
+        ):
+            break
+        spans[field, row], kinds[field, row] = span, kind
+        field += 1
+        filled = field if following > at else filled
+        at = following + 1
+    return at, field, filled
+
+
+@inline
+def _next_mark(data: Bytes, base: int, marks: int, size: int, syntax: Syntax) -> tuple[int, int, int]:
+    """The next special byte, or `size`. Bit i of `marks` is set for one at base + i that is yet to come."""
+    while not marks:
+        base += _MARKED_BYTES
+        if base >= size:
+            return size, base, 0
+        marks = _special_bytes(data, base, syntax)
+        marks |= _special_bytes(data, base + VECTOR_BYTES, syntax) << VECTOR_BYTES
+    return min(base + trailing_zeros(marks), size), base, marks & wrapping_add(marks, -1)
+
+
+@inline
+def _special_bytes(data: Bytes, at: int, syntax: Syntax) -> int:
+    found = bytes_equal(data, at, syntax.separator_byte) | bytes_equal(data, at, load8(syntax.terminator, 0))
+    return found | bytes_equal(data, at, syntax.quote_byte) | bytes_equal(data, at, syntax.escape)
 
 
 @inline

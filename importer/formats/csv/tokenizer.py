@@ -160,6 +160,8 @@ def _syntax(csv: Csv, stated: frozenset[str], layout: Layout, max_error: int) ->
     simple_separator = len(separator) == 1 and not terminator.startswith(separator)
     doubts_escapes = not stated & {"backslash_escape", "escaped_by"}
     marks = separator[:1] + quote[:1] + terminator[:1]
+    are_distinct = len({*marks, *escape, *b"N"}) == len(marks + escape) + 1
+    is_plain = simple_separator and len(quote) <= 1 and are_distinct and not layout.skips_space
     return kernels.Syntax(
         escapes=_escape_table(marks if doubts_escapes else bytes(range(256)), is_quoting=bool(quote)),
         separator=np.frombuffer(separator, np.uint8),
@@ -180,6 +182,7 @@ def _syntax(csv: Csv, stated: frozenset[str], layout: Layout, max_error: int) ->
         trims=layout.trims,
         keeps_empty_rows=layout.empty_rows == "keep",
         doubts_empty_rows=layout.empty_rows == "refuse",
+        is_plain=is_plain,
         keeps_misfits=bool(max_error and layout.fields),
     )
 

@@ -6,6 +6,7 @@ import pytest
 
 from importer.errors import SourceError
 from importer.formats import text
+from importer.formats.csv import tokenizer
 from tests.formats.csv.helpers import read_csv
 
 CASES = [
@@ -77,6 +78,49 @@ def test_any_bytes_give_the_same_rows_or_the_same_error_at_any_size(seed, tmp_pa
         for batch_bytes in (3, 2**16):
             try:
                 outcomes.append(read_csv(tmp_path, data, dialect, "a TEXT, b TEXT", batch_bytes, batch_bytes))
+            except SourceError as error:
+                outcomes.append(str(error))
+        assert outcomes[0] == outcomes[1], data
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_short_cut_through_plain_fields_changes_nothing(seed, tmp_path, monkeypatch):
+    chance, syntax = random.Random(seed), tokenizer._syntax
+    dialect = {
+        "header": False,
+        "delimiter": chance.choice(['"', '"', ""]),
+        "backslash-escape": seed % 4 > 0,
+        "null": chance.choice([["\\N"], [""], ["NULL", "\\N"]]),
+        "quoted-null-is-text": seed % 2 == 0,
+        "trim-last-separator": seed % 3 == 0,
+    }
+    usual = [
+        "",
+        "a",
+        "x" * 70,
+        "\\N",
+        "NULL",
+        '""',
+        '"a,b"',
+        '"\\N"',
+        '"NULL"',
+        '"' + ",y" * 40 + '"',
+        "\udcff",
+    ]
+    odd = ['"a""b"', '"a\nb"', "\\Nb", "a\\,b", '"a" ', '"a"b', 'a"', "\n", '"', "\\", "\r", ","]
+    columns = ", ".join(f"c{number} TEXT" for number in range(6))
+    for _ in range(60):
+        rows = [chance.choices(usual * 20 + odd, k=6) for _ in range(chance.randrange(1, 6))]
+        data = ("a,b,c,d,e,f\n" + "\n".join(map(",".join, rows))).encode(errors="surrogateescape")
+        outcomes = []
+        for change in ({}, {"is_plain": False}):
+            monkeypatch.setattr(
+                tokenizer, "_syntax", lambda *key, change=change: syntax(*key)._replace(**change)
+            )
+            try:
+                outcomes.append(
+                    read_csv(tmp_path, data, dialect, columns, batch_bytes=chance.choice([9, 999]))
+                )
             except SourceError as error:
                 outcomes.append(str(error))
         assert outcomes[0] == outcomes[1], data
