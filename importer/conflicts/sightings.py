@@ -1,11 +1,10 @@
 """Rows noted in passing, so that a conflict's record can show them without the source being read again."""
 
 import marshal
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -21,6 +20,8 @@ from importer.values.rows import Rows
 
 # A row's cells by column: bytes as text in which stray ones survive, None for NULL, or False for DEFAULT.
 Cells = list[str | bool | None]
+
+READ_BYTES = 2**15
 
 _STRAY_BYTES = "surrogateescape"
 _UNSTORABLE = re.compile("[\0\udc80-\udcff]")
@@ -44,11 +45,16 @@ class Sightings(Record):
         found = index[np.searchsorted(index[:, 0], origins)].tolist()
         assert [origin for origin, *_ in found] == list(origins)
         try:
-            with Path(self.path).open("rb") as file:
-                stored = [os.pread(file.fileno(), size, offset) for _, offset, size in found]
+            with Path(self.path).open("rb", READ_BYTES) as file:  # Its buffer serves many neighbours.
+                stored = [_read_at(file, offset, size) for _, offset, size in found]
         except OSError as error:
             raise ScratchError.from_os_error(error, Path(self.path)) from error
         return dict(zip(origins, map(Sighting._make, map(marshal.loads, stored)), strict=True))
+
+
+def _read_at(file: BinaryIO, offset: int, size: int) -> bytes:
+    file.seek(offset)
+    return file.read(size)
 
 
 class SightingWriter:
@@ -101,14 +107,12 @@ def read_cells(rows: Rows, chosen: Sequence[int] | Words) -> list[Cells]:
 def printable_values(table: Table, cells: Cells) -> Values:
     """Cells as text that any database can hold. Bytes that are no such text are shown in hex."""
     return {
-        column.name: cell if cell is None or _is_plain(cell) else _printable(column, cell)
+        column.name: cell
+        if cell is None or (cell.isascii() and "\0" not in cell and cell[:2] != "0x")
+        else _printable(column, cell)
         for column, cell in zip(table.columns, cells, strict=False)
         if not isinstance(cell, bool)
     }
-
-
-def _is_plain(cell: str) -> bool:
-    return cell.isascii() and "\0" not in cell and not cell.startswith("0x")
 
 
 def _printable(column: Column, cell: str) -> str:

@@ -1,6 +1,7 @@
 """What decides how text becomes a value, besides the column's type."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 from importer.target.sql_mode import is_strict, modes_in
@@ -20,6 +21,7 @@ class CastRules:
     guarded: bool = True
 
     @classmethod
+    @lru_cache(64)  # Every batch asks.
     def of(
         cls,
         sql_mode: str,

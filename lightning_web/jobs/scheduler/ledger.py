@@ -28,7 +28,7 @@ BATCH_ROWS = 500
 _INSERT = (
     "INSERT INTO jobs_checkpoint (job_id, identity_hash, kind, result_kind, arguments, phase, open_rank, "
     "is_eager, table_index, engine_index, disk, state, token, worker, result, lost_leases, done_bytes, "
-    f"rows_read, rows_imported) VALUES ({', '.join(['%s'] * 19)})"
+    "rows_read, rows_imported)"
 )
 _NOT_BEGUN = ("", "", "", 0, 0, 0, 0)  # The last columns of that statement.
 _HELD = "WHERE id = %s AND token = %s"
@@ -110,7 +110,7 @@ class Ledger:
             )
             for identity_hash, step in new.items()
         ]
-        sql.change_many(_INSERT, rows)
+        sql.insert(_INSERT, rows)
 
     def claim(self, worker: str, disk: str) -> Lease | None:
         """Take the ready step of the highest rank, which finishes tables before it begins new ones."""

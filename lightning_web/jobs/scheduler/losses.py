@@ -14,8 +14,6 @@ from lightning_web.jobs.models import ConflictRecord, ImportJob, RejectedRow, Ta
 from lightning_web.jobs.models.losses import file_hash
 from lightning_web.jobs.scheduler import sql
 
-_file = lru_cache(256)(storable)
-
 
 def count_conflicts(table: TableImport, count: int) -> int:
     TableImport.objects.filter(pk=table.pk).update(conflicts=count)
@@ -35,7 +33,7 @@ def store_conflicts(table: TableImport, conflicts: Sequence[Conflict]) -> None:
 def store_rejects(table: TableImport, rejects: Sequence[Reject]) -> int:
     """Returns how many the job has now. The caller holds the job's lock."""
     rows = [
-        (origin, _file(at.file), at.line, at.column or "", _json(value), storable(reason), *text)
+        (origin, storable(at.file), at.line, at.column or "", _json(value), storable(reason), *text)
         for origin, at, value, reason, _, text in rejects
     ]
     added = _insert_new(RejectedRow, table, "file line column value reason format heading text", rows)
@@ -47,8 +45,13 @@ def store_rejects(table: TableImport, rejects: Sequence[Reject]) -> int:
 
 
 def _side(row: RowImage) -> tuple[str, int, int | None, str, str]:
-    file, line = (_file(row.at.file), row.at.line) if row.at else ("", None)
-    return file, file_hash(file), line, _json(row.values), row.time_zone
+    path, line = (row.at.file, row.at.line) if row.at else ("", None)
+    return *_file_and_hash(path), line, _json(row.values), row.time_zone
+
+
+@lru_cache(256)
+def _file_and_hash(path: str) -> tuple[str, int]:
+    return storable(path), file_hash(storable(path))
 
 
 def _json(value: object) -> str:
@@ -68,6 +71,6 @@ def _insert_new(
     """Rows that start with their number. Returns how many were new. The ORM would take five times as long."""
     ops, columns = connection.ops, ["table_id", "number", *names.split()]
     head = f"{ops.insert_statement(on_conflict=OnConflict.IGNORE)} {model._meta.db_table}"
-    head += f" ({', '.join(map(ops.quote_name, columns))}) VALUES ({', '.join(['%s'] * len(columns))})"
+    head += f" ({', '.join(map(ops.quote_name, columns))})"
     tail = ops.on_conflict_suffix_sql([], OnConflict.IGNORE, [], [])
-    return sql.change_many(f"{head} {tail}", [(table.pk, *row) for row in rows])
+    return sql.insert(head, [(table.pk, *row) for row in rows], tail)
