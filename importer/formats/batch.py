@@ -16,7 +16,7 @@ from importer.sources.files import DataFile
 from importer.sources.storage import Storage
 from importer.target.table import Table
 
-BATCH_BYTES = 2**20  # Small enough to stay in the processor's cache on its way through the kernels.
+BATCH_BYTES = 2**21  # Enough to be worth the Python between its kernels, yet within the processor's cache.
 MAX_ROW_BYTES = 120 * 2**20
 MAX_FIELDS = 4096  # No table has more columns.
 

@@ -10,10 +10,11 @@ import numpy as np
 from xxhash import xxh3_64, xxh3_64_digest
 
 from importer.errors import ScratchLostError
-from importer.scratch.direct import TRANSFER_BYTES, ScratchReader, ScratchWriter
+from importer.scratch.direct import ScratchReader, ScratchWriter
 
+_BLOCK_BYTES = 2**20
 _HASH_BYTES = 8
-_TEXT_BYTES = TRANSFER_BYTES - _HASH_BYTES  # Of a block.
+_TEXT_BYTES = _BLOCK_BYTES - _HASH_BYTES  # Of a block.
 
 
 class PieceWriter:
@@ -60,7 +61,7 @@ class PieceReader:
 
     def _read_block(self) -> memoryview:
         block, skipped = divmod(self._offset, _TEXT_BYTES)
-        stored = self._reader.read(self._path, block * TRANSFER_BYTES, TRANSFER_BYTES)
+        stored = self._reader.read(self._path, block * _BLOCK_BYTES, _BLOCK_BYTES)
         text = stored[:-_HASH_BYTES]
         if len(text) <= skipped or xxh3_64_digest(text) != stored[-_HASH_BYTES:]:
             raise ScratchLostError("The scratch file no longer holds what was written to it.", at=self._path)

@@ -13,6 +13,7 @@ from importer.sources.files import DataFile
 from importer.sources.streams import TextStream
 
 UTF8_MARK = b"\xef\xbb\xbf"
+FIRST_READ_BYTES = 2**18  # A file that is shorter needs no large buffer.
 
 
 class ByteSource(Protocol):
@@ -24,7 +25,7 @@ class Window:
 
     def __init__(self, source: ByteSource, file: str, step_bytes: int, limit: int = 2**63) -> None:
         self.file = file
-        self.arena = Arena(3 * step_bytes)
+        self.arena = Arena(3 * min(step_bytes, FIRST_READ_BYTES))
         self.size = 0
         self.at_end = False  # Nothing follows the bytes in the window.
         self.offset = 0  # Of the window's first byte, from where reading began.
@@ -32,7 +33,10 @@ class Window:
         self._source = source
         self._step_bytes = step_bytes
         self._limit = limit
-        self._fill(step_bytes)
+        self._fill(min(step_bytes, FIRST_READ_BYTES))
+        if not self.at_end:
+            self.arena.reserve(3 * step_bytes)
+            self._fill(step_bytes)
 
     def head(self, size: int) -> bytes:
         return self.arena.data[: min(size, self.size)].tobytes()

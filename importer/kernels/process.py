@@ -5,7 +5,9 @@ import gc
 import os
 import platform
 import resource
+import sys
 from contextlib import suppress
+from importlib import import_module
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 MAX_OPEN_FILES = 2**16
@@ -16,6 +18,17 @@ def cpu_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def import_numba_alone() -> None:
+    """Numba takes up YAML and CFFI if it finds them, for features that we do not use, in 70 ms."""
+    unused = {"yaml", "cffi"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]  # None makes an import fail.
+    try:
+        import_module("numba.core.typing.cffi_utils")
+    finally:
+        for name in unused:
+            del sys.modules[name]
+
+
 def tune_process() -> None:
     """Call it before NumPy is imported."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We do no algebra, and its idle threads spin.
@@ -24,7 +37,7 @@ def tune_process() -> None:
         # Let one step's buffers serve the next, on any thread: fresh pages cost more than the work in them.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_ARENA_MAX, 1)
-        mallopt(_M_MMAP_THRESHOLD, 12 * 2**20)  # Larger ones would leave holes that only grow the heap.
+        mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)  # Larger ones would leave holes that only grow the heap.
         mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
     if hasattr(os, "SCHED_BATCH"):
         # A thread that wakes would otherwise preempt the one that holds the GIL, only to wait for it.

@@ -11,7 +11,6 @@ import os
 import weakref
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,12 +18,12 @@ from importer.errors import ScratchError
 from importer.kernels.jit import Bytes
 from importer.scratch import create_scratch_file
 
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
-
 ALIGNMENT = 4096
-TRANSFER_BYTES = 2**20  # A file that is shorter stays in the cache.
+TRANSFER_BYTES = 2**21  # A file that is shorter stays in the cache.
+USUAL_WRITE_BYTES = 2**20
 MAX_OPEN_FILES = 400  # For one reader.
+
+_NO_BUFFER: Bytes = np.empty(0, np.uint8)
 
 
 class ScratchWriter:
@@ -35,12 +34,12 @@ class ScratchWriter:
         self.size = 0
         self._file: io.FileIO | None = None
         self._is_direct = False
-        self._pending, self._filled = aligned_buffer(0), 0
+        self._pending, self._filled = _NO_BUFFER, 0
 
-    def write(self, data: "ReadableBuffer") -> None:
+    def write(self, data: bytes | memoryview) -> None:
         source = np.frombuffer(data, np.uint8)
-        for start in range(0, len(source), TRANSFER_BYTES):
-            part = source[start : start + TRANSFER_BYTES]
+        for start in range(0, len(source), USUAL_WRITE_BYTES):
+            part = source[start : start + USUAL_WRITE_BYTES]
             out, at = self.reserve(len(part))
             out[at : at + len(part)] = part
             self.advance(len(part))
@@ -48,7 +47,7 @@ class ScratchWriter:
     def reserve(self, size: int) -> tuple[Bytes, int]:
         """An array and a position in it, from which the caller may write so much. `advance` must follow."""
         if self._filled + size > len(self._pending):
-            grown = aligned_buffer(TRANSFER_BYTES + max(size, TRANSFER_BYTES))
+            grown = aligned_buffer(TRANSFER_BYTES + max(size, USUAL_WRITE_BYTES))
             grown[: self._filled] = self._pending[: self._filled]
             self._pending = grown
         return self._pending, self._filled
@@ -82,7 +81,7 @@ class ScratchWriter:
 
 class ScratchReader:
     def __init__(self) -> None:
-        self._buffer = aligned_buffer(0)
+        self._buffer = _NO_BUFFER
         self._files: dict[Path | str, io.FileIO] = {}
         weakref.finalize(self, _close_all, self._files)
 

@@ -30,7 +30,7 @@ def make_keys(chance, count):
 
 def spill(path, batches, region=REGION, budget_bytes=2**15, **options):
     """Each batch is a list of (origin, key, value)."""
-    with closing(RunWriter(path, region, Sorter(), budget_bytes, **options)) as writer:
+    with closing(RunWriter(path, region, Sorter(budget_bytes), **options)) as writer:
         for batch in batches:
             arena = Arena()
             origins, *columns = zip(*batch, strict=True)
@@ -77,8 +77,9 @@ def test_ranges_give_every_pair_once_and_in_order(seed, tmp_path):
     assert found == pairs
 
 
+@pytest.mark.parametrize("searches", [True, False])
 @pytest.mark.parametrize("seed", range(20))
-def test_a_repeated_key_is_found_with_both_origins(seed, tmp_path):
+def test_a_repeated_key_is_found_with_both_origins(seed, searches, tmp_path):
     chance = random.Random(seed)
     keys = make_keys(chance, 1000)
     if seed % 2:
@@ -90,7 +91,8 @@ def test_a_repeated_key_is_found_with_both_origins(seed, tmp_path):
     with pytest.raises(KeyClash) as clash:
         runs = spill(tmp_path / "run", [arriving[:second], arriving[second:]]).runs
         assert len(stack_layers(runs)) > 1
-        list(MergedRuns(whole(runs), piece_bytes=1).windows())
+        source = MergedRuns(whole(runs), piece_bytes=1)
+        source.search(lambda: None) if searches else list(source.windows())
     assert (clash.value.key, clash.value.origins) == (keys[first], [first, second])
 
 

@@ -1,6 +1,7 @@
 """Pairs in memory, in the form that `pair_kernels` describes."""
 
 from bisect import bisect_left
+from collections import Counter
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,9 @@ from importer.kernels.jit import Bytes, WordGrid, Words
 from importer.physical.codec.pairs import Pairs
 from importer.physical.engine import pair_kernels, sort_kernels
 from importer.physical.engine.pair_kernels import MAX_FRAME_BYTES, ORIGIN_BYTES
+
+SORT_BUDGET_BYTES = 32 * 2**20
+SORT_BYTES_PER_PAIR = 32  # Beyond its own.
 
 
 class KeyClash(Exception):  # noqa: N818
@@ -89,12 +93,20 @@ class PairBuffer:
 
 
 class Sorter:
-    """Finds the order of one buffer at a time."""
+    """Shares out one step's memory among its buffers, and finds the order of one at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, budget_bytes: int = SORT_BUDGET_BYTES) -> None:
+        self.budget_bytes = budget_bytes
+        self._demands: Counter[PairBuffer] = Counter()
         self._work: WordGrid = np.empty((0, 0), np.int64)
         self._counts: Words = np.empty(2**sort_kernels.RADIX_BITS, np.int64)
         self._unchanged: Words = np.arange(0)
+
+    def room_in(self, buffer: PairBuffer, added: Pairs) -> int:
+        """How many more pairs it may take. Shares follow demand, so all streams make equally few runs."""
+        self._demands[buffer] += added.size + SORT_BYTES_PER_PAIR * len(added.keys)
+        share_bytes = self.budget_bytes * self._demands[buffer] // self._demands.total()
+        return share_bytes // (buffer.size // buffer.count + SORT_BYTES_PER_PAIR) - buffer.count
 
     def sort(self, pairs: PairBuffer, *, repeats: bool) -> Words:
         """Valid until the next. Equal keys keep their order, if they are allowed."""

@@ -4,7 +4,7 @@ Runs that do not overlap make up a layer. Memory holds one extent of each layer,
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, chain, pairwise
 from operator import attrgetter
 
@@ -56,7 +56,7 @@ class MergedRuns:
         ]
 
     def bounds(self, start: bytes, end: bytes) -> tuple[bytes, bytes] | None:
-        outer = [block for layer in self._within(start, end) for block in (layer[0], *layer[1:][-1:])]
+        outer = [block for layer in self._within(start, end) for block in {*layer[:1], *layer[-1:]}]
         keys = [key for block in outer for key in (block.first, block.last) if start <= key < end]
         first_is_known = start in keys  # Ranges are cut at keys, unless a region has split since.
         for block in outer:
@@ -68,30 +68,33 @@ class MergedRuns:
 
     def read(self, start: bytes, end: bytes) -> Iterator[memoryview]:
         out = Arena(self._piece_bytes)
-        for _ in self._merge(start, end, kernels.WIRE, out):
+        for _ in self._merge(self._within(start, end), start, end, kernels.WIRE, out):
             yield out.data.data[: out.used]
 
     def windows(self) -> Iterator[PairBuffer]:
         """Of runs that all have origins, or none. Each buffer is valid until the next."""
         keys, out = self._keys, Arena(self._piece_bytes)
-        for count in self._merge(keys.start, keys.end, kernels.WHOLE, out):
+        for count in self._merge(self._layers, keys.start, keys.end, kernels.WHOLE, out):
             yield PairBuffer.over(out.data, 0, count, unique=keys.runs[0].unique)
 
     def search(self, check: Callable[[], None]) -> None:
-        """Only look for a clash."""
-        for _ in self._merge(self._keys.start, self._keys.end, kernels.NOTHING, Arena()):
+        """Only look for a clash. Where the source is nearly in order, few blocks can hold one."""
+        keys, shared = self._keys, _overlapping(chain.from_iterable(self._layers))
+        layers = [[block for block in layer if block in shared] for layer in self._layers]
+        for _ in self._merge(layers, keys.start, keys.end, kernels.NOTHING, Arena()):
             check()
 
     def _within(self, start: bytes, end: bytes) -> list[list[Block]]:
-        parts = (
+        return [
             layer[bisect_left(layer, start, key=_LAST) : bisect_left(layer, end, key=_FIRST)]
             for layer in self._layers
-        )
-        return list(filter(None, parts))
+        ]
 
-    def _merge(self, start: bytes, end: bytes, copies: int, out: Arena) -> Iterator[int]:
+    def _merge(
+        self, blocks: list[list[Block]], start: bytes, end: bytes, copies: int, out: Arena
+    ) -> Iterator[int]:
         """Fills `out` again and again, and yields the number of pairs in it."""
-        if not (blocks := self._within(start, end)):
+        if not (blocks := list(filter(None, blocks))):
             return
         layers, count = _Layers(self._reader, blocks, start, end), 0
         tree = np.empty((2 * len(layers.heads), kernels.NODE_WORDS), np.int64)
@@ -154,6 +157,16 @@ class _Layers:
     def _find(self, key: bytes, block: Block, at: int) -> int:
         pairs = PairBuffer.over(self.data, at, block.pairs, unique=block.unique)
         return int(pairs.starts[pairs.search(key)])
+
+
+def _overlapping(blocks: Iterable[Block]) -> set[Block]:
+    found: set[Block] = set()
+    furthest = None
+    for block in sorted(blocks):
+        if furthest and block.first <= furthest.last:
+            found |= {furthest, block}
+        furthest = max(furthest or block, block, key=_LAST)
+    return found
 
 
 def _cut_extents(blocks: list[Block], extent_bytes: int) -> Iterator[Extent]:

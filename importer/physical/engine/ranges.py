@@ -35,6 +35,10 @@ class KeyRange(Record):
     end: bytes  # Exclusive.
     runs: list[Run]  # Those that reach into it.
 
+    @property
+    def files(self) -> set[str]:
+        return {run.path for run in self.runs}
+
 
 def cut_ranges(runs: Sequence[Run], samples: Iterable[bytes]) -> Iterator[KeyRange]:
     """Adjacent ranges of at most about a region each, which cover all the runs."""

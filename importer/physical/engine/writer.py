@@ -16,8 +16,6 @@ from importer.physical.engine.buffer import PairBuffer, Sorter
 from importer.physical.engine.ranges import RegionSize, Spill
 from importer.physical.engine.runs import Block, RunFile
 
-SORT_BUDGET_BYTES = 16 * 2**20  # For all of a writer's buffers.
-SORT_BYTES_PER_PAIR = 32  # Beyond its own.
 MAX_RUN_BYTES = 256 * 2**20  # A reader loads a run's whole list of blocks.
 # A merge holds a block of each run, so runs that are likely to overlap others have small ones.
 SORTED_BLOCK_BYTES = 2**17
@@ -42,7 +40,6 @@ class RunWriter:
         path: Path,
         region: RegionSize,
         sorter: Sorter,
-        budget_bytes: int = SORT_BUDGET_BYTES,
         *,
         repeats: bool = False,
         table_bytes: int = 0,
@@ -50,7 +47,7 @@ class RunWriter:
         """The first `table_bytes` of a key name its table or partition."""
         self._repeats, self._table_bytes = repeats, table_bytes
         self._file = RunFile(path)
-        self._region, self._sorter, self._budget_bytes = region, sorter, budget_bytes
+        self._region, self._sorter = region, sorter
         self._streams: dict[Hashable, _Stream] = {}
         self._spill = Spill(runs=[], samples=[])
 
@@ -61,14 +58,15 @@ class RunWriter:
         stream = self._stream(name, unique)
         pending, is_first = stream.pending, not stream.pending.count
         pending.add(pairs, first_origin)
-        share_bytes = self._budget_bytes // len(self._streams)
-        cost = pending.size + SORT_BYTES_PER_PAIR * pending.count
-        if cost >= (min(ORDERED_BLOCK_BYTES, share_bytes) if pending.ascends else share_bytes):
+        if pending.ascends:
+            if pending.size >= min(ORDERED_BLOCK_BYTES, self._sorter.budget_bytes):
+                self._flush(stream)
+        elif (room := self._sorter.room_in(pending, pairs)) <= 0:
             self._flush(stream)
-        elif not (is_first or pending.ascends):
+        elif not is_first:
             # All at once, as growing would copy it again and again. By now every stream has shown up.
-            more = (share_bytes - cost) * pending.count // cost + len(pairs.keys)
-            pending.reserve(more * (pending.size // pending.count + 1), more)
+            count = room + len(pairs.keys)
+            pending.reserve(count * (pending.size // pending.count + 1), count)
 
     def add_sorted(self, pairs: PairBuffer) -> None:
         self._write(self._stream(None, pairs.unique), pairs, SORTED_BLOCK_BYTES)
@@ -105,7 +103,7 @@ class RunWriter:
         def table_of(pair: int) -> bytes:
             return pairs.key(pair)[: self._table_bytes]
 
-        while (table := table_of(order[0])) != table_of(order[-1]):
+        while self._table_bytes and (table := table_of(order[0])) != table_of(order[-1]):
             part, order = np.split(order, [bisect_right(order, table, key=table_of)])
             yield part
         yield order

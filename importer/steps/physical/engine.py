@@ -8,7 +8,9 @@ each goes as soon as it is encoded; the index entries follow, after a ledger of 
 Nothing is durable but the runs and `commit_ts`: ingesting the same pairs again under it changes nothing.
 """
 
+from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, ClassVar, TypedDict
 
 from importer.physical.engine.buffer import Sorter
@@ -111,10 +113,11 @@ class PlanEngine(EngineStep[Record]):
         if ranges and self.content != "ledger":
             if len(ranges) > 1:  # What fits one region is not worth a split.
                 yield SplitRegions(**self.own, bounds=[*(keys.start for keys in ranges), ranges[-1].end])
-            yield from (
-                IngestRange(**self.own, keys=keys, source_bytes=source_bytes // len(ranges))
-                for keys in ranges
-            )
+            readers = Counter(path for keys in ranges for path in keys.files)
+            for keys in ranges:
+                alone = {path for path in keys.files if readers[path] == 1 and not self.with_entries}
+                share = source_bytes // len(ranges)
+                yield IngestRange(**self.own, keys=keys, source_bytes=share, spent_files=alone)
             if not self.with_entries:  # A small table's files go with its folder.
                 yield CloseEngine(**self.own)
 
@@ -172,6 +175,7 @@ class IngestRange(RangeStep[Record]):
     stage: int = _INGEST
 
     source_bytes: int
+    spent_files: set[str]  # No other range reads them.
 
     def run(self, context: Context) -> Record:
         work = PhysicalWork(context, self.table)
@@ -189,6 +193,8 @@ class IngestRange(RangeStep[Record]):
             lambda: context.settings.tikv_importer.store_write_bwlimit,
         )
         context.report(Progress(done_bytes=self.source_bytes))
+        for path in self.spent_files:
+            context.discard(Path(path))
         return Record()
 
 

@@ -61,7 +61,7 @@ class PhysicalWork(TableWork):
     def writer(self, content: Content, engine: int | None, sorter: Sorter) -> closing[RunWriter]:
         require_room(self.context)
         folder = self.folder if self.plan.is_small else self.engine_folder(content, engine)
-        path = folder / f"{content}-{self.context.token}"
+        path = folder / f"{self.context.token}.{content}"
         return closing(RunWriter(path, self.region, sorter, table_bytes=len(table_prefix(0))))
 
     def hold_cluster(self) -> None:

@@ -42,10 +42,11 @@ class Core:
 def load_core(announce: Callable[[str], None]) -> Core:
     """Compile the kernels if need be, and import them. Only processes that run steps pay for this."""
     from importer.kernels.cache import ensure_compiled
-    from importer.kernels.process import tune_process
+    from importer.kernels.process import import_numba_alone, tune_process
 
     tune_process()
     ensure_compiled(announce)
+    import_numba_alone()
     from importer.steps import catalog, duties
 
     return Core(
