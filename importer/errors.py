@@ -1,11 +1,10 @@
 """Expected failures. Each says where, what and how to fix it; any other exception is our own bug."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """A position in the source. Lines and fields count from 1."""
 
     file: str

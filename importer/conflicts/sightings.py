@@ -4,7 +4,7 @@ import marshal
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 
@@ -20,18 +20,14 @@ from importer.values.rows import Rows
 
 # A row's cells by column: bytes as text in which stray ones survive, None for NULL, or False for DEFAULT.
 Cells = list[str | bool | None]
+# Its line, the word for a line in its file, its cells and their time zone. Marshal takes only plain tuples.
+Sighting = tuple[int, str, Cells, str]
 
 READ_BYTES = 2**15
+WRITE_BYTES = 2**20
 
 _STRAY_BYTES = "surrogateescape"
 _UNSTORABLE = re.compile("[\0\udc80-\udcff]")
-
-
-class Sighting(NamedTuple):
-    line: int
-    unit: str
-    cells: Cells
-    time_zone: str = ""
 
 
 class Sightings(Record):
@@ -49,7 +45,7 @@ class Sightings(Record):
                 stored = [_read_at(file, offset, size) for _, offset, size in found]
         except OSError as error:
             raise ScratchError.from_os_error(error, Path(self.path)) from error
-        return dict(zip(origins, map(Sighting._make, map(marshal.loads, stored)), strict=True))
+        return dict(zip(origins, map(marshal.loads, stored), strict=True))
 
 
 def _read_at(file: BinaryIO, offset: int, size: int) -> bytes:
@@ -61,17 +57,21 @@ class SightingWriter:
     def __init__(self, path: Path) -> None:
         self._path, self._size = path, 0
         self._index: list[Words] = []
+        self._pending = bytearray()
 
     def add(self, origins: Sequence[int] | Words, sightings: Sequence[Sighting]) -> None:
-        stored = [marshal.dumps((*sighting,)) for sighting in sightings]
+        stored = list(map(marshal.dumps, sightings))
         sizes = np.array(list(map(len, stored)), np.int64)
         self._index.append(np.column_stack([origins, self._size + sizes.cumsum() - sizes, sizes]))
-        self._size = append_to(self._path, [b"".join(stored)], syncs=False)
+        self._pending += b"".join(stored)
+        self._size += int(sizes.sum())
+        if len(self._pending) >= WRITE_BYTES:
+            self._write(syncs=False)
 
     def finish(self) -> Sightings | None:
         if not self._size:
             return None
-        append_to(self._path, [], syncs=True)
+        self._write(syncs=True)
         index = np.concatenate(self._index)
         file = write_grid(self._path.with_suffix(".index"), 3, [index[np.argsort(index[:, 0])]])
         return Sightings(
@@ -80,6 +80,10 @@ class SightingWriter:
             least=int(index[:, 0].min()),
             largest_bytes=int(index[:, 2].max()),
         )
+
+    def _write(self, *, syncs: bool) -> None:
+        append_to(self._path, [bytes(self._pending)], syncs=syncs)
+        self._pending.clear()
 
 
 def as_cell(text: bytes | memoryview) -> str:

@@ -61,5 +61,9 @@ def with_room(array: NDArray[Scalar], *shape: int) -> NDArray[Scalar]:
     """`array` if it has the other dimensions and is long enough in its last; else a new, unfilled one."""
     if array.shape[:-1] == shape[:-1] and array.shape[-1] >= shape[-1]:
         return array
-    # An odd length keeps the columns of a grid from all falling into one set of the cache.
-    return np.empty((*shape[:-1], (shape[-1] + shape[-1] // 8) | 1), array.dtype)
+    return np.empty((*shape[:-1], staggered(shape[-1] + shape[-1] // 8)), array.dtype)
+
+
+def staggered(length: int) -> int:
+    """A slightly greater length for a grid's columns, which spreads them over the sets of the cache."""
+    return length + (72 - length) % 128

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
 from unicodedata import normalize
@@ -172,7 +172,7 @@ class _Mapper:
             return [self._stated(name, "by-position") if name else None for name in names]
         if isinstance(fields, int):
             return self._targets_by_count(file, count, constants, at)
-        return [self._target_by_name(file, name, replace(at, field=i + 1)) for i, name in enumerate(fields)]
+        return [self._target_by_name(file, name, at._replace(field=i + 1)) for i, name in enumerate(fields)]
 
     def _targets_by_count(
         self, file: DataFile, count: int, constants: Mapping[int, object], at: Place

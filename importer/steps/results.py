@@ -54,6 +54,10 @@ class PhysicalPlan(Record):
     engine_bytes: int  # Of source, for each data engine.
     waits_its_turn: bool = False  # Under a disk quota, one table is imported at a time.
 
+    @property
+    def data_engines(self) -> int:
+        return len(self.commit_ts) - 1
+
 
 class TablePlan(Record):
     table: Table

@@ -12,7 +12,7 @@ from importer.errors import Place, SourceError
 from importer.formats.batch import MAX_FIELDS
 from importer.formats.csv import csv_kernels as kernels
 from importer.formats.text import Window
-from importer.kernels.buffers import Arena, span_lengths, span_starts
+from importer.kernels.buffers import Arena, span_lengths, span_starts, staggered
 from importer.kernels.jit import ConstBytes
 from importer.kernels.spans import NULL, unescape_byte
 from importer.record import Record
@@ -54,7 +54,7 @@ class Tokenizer:
         self._layout = layout
         csv = settings.mydumper.csv
         self._syntax = _syntax(csv, frozenset(csv.model_fields_set), layout, settings.lightning.max_error)
-        shape = shape or (layout.fields, max(BATCH_CELLS // layout.fields, LEAST_BATCH_ROWS) | 1)
+        shape = shape or (layout.fields, staggered(max(BATCH_CELLS // layout.fields, LEAST_BATCH_ROWS)))
         self.spans = np.empty(shape, np.int64)
         self.kinds = np.empty(shape, np.uint8)
         self.lines, self.extents, self._counts = np.empty((3, shape[1]), np.int64)

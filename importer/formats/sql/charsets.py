@@ -4,7 +4,6 @@ A file is not decoded as a whole, because its strings hold the raw bytes of bina
 decoded once it is known to be bound for a column of text.
 """
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -68,7 +67,7 @@ def _decode_field(batch: Batch, field: int, column: Column | None, charset: str)
             except UnicodeDecodeError as error:
                 raise SourceError(
                     f"The byte 0x{error.object[error.start]:02X} is not part of any {charset} character.",
-                    at=replace(batch.place(row), field=field + 1, column=column.name if column else None),
+                    at=batch.place(row)._replace(field=field + 1, column=column.name if column else None),
                     fix="Correct the file's SET NAMES or, if it has none, mydumper.data-character-set.",
                 ) from None
             row += 1

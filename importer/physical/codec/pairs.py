@@ -15,6 +15,10 @@ class Pairs:
         self.rows = rows  # The row of the batch that each came from.
         self.size, self.longest = measure_pairs(keys, values)
 
+    def key(self, pair: int) -> bytes:
+        start, length = divmod(int(self.keys[pair]), 2**32)
+        return self.data[start : start + length].tobytes()
+
     def only(self, kept: NDArray[np.bool_]) -> "Pairs":
         return Pairs(self.data, self.keys[kept], self.values[kept], self.rows[kept])
 

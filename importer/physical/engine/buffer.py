@@ -33,12 +33,11 @@ class PairBuffer:
         self.unique = unique  # Its pairs enforce a unique key, and have origins.
         self.arena = Arena()
         self.count = 0
-        self.ascends = True
         self._grid: WordGrid = np.zeros((2, 1), np.int64)  # Starts and keys.
 
     @classmethod
     def over(cls, data: Bytes, at: int, count: int, *, unique: bool) -> Self:
-        """Ascending pairs that lie in other memory, from data[at] on."""
+        """Pairs that lie in other memory, from data[at] on."""
         pairs = cls(unique=unique)
         pairs.arena.data, pairs.count = data, count
         pairs._grid = np.empty((2, count + 1), np.int64)
@@ -61,7 +60,6 @@ class PairBuffer:
 
     def clear(self) -> None:
         self.arena.used = self.count = 0
-        self.ascends = True
 
     def reserve(self, size: int, count: int) -> None:
         self.arena.reserve(size)
@@ -73,7 +71,7 @@ class PairBuffer:
     def add(self, pairs: Pairs, first_origin: int) -> None:
         count = len(pairs.keys)
         self.reserve(pairs.size + count * MAX_FRAME_BYTES, count)
-        self.ascends &= pair_kernels.frame_pairs(
+        pair_kernels.frame_pairs(
             *(pairs.data, pairs.keys, pairs.values, pairs.rows, first_origin, origin_bytes(self.unique)),
             *(self.arena.data, self._grid[0], self._grid[1], self.count),
         )
@@ -100,7 +98,6 @@ class Sorter:
         self._demands: Counter[PairBuffer] = Counter()
         self._work: WordGrid = np.empty((0, 0), np.int64)
         self._counts: Words = np.empty(2**sort_kernels.RADIX_BITS, np.int64)
-        self._unchanged: Words = np.arange(0)
 
     def room_in(self, buffer: PairBuffer, added: Pairs) -> int:
         """How many more pairs it may take. Shares follow demand, so all streams make equally few runs."""
@@ -110,10 +107,6 @@ class Sorter:
 
     def sort(self, pairs: PairBuffer, *, repeats: bool) -> Words:
         """Valid until the next. Equal keys keep their order, if they are allowed."""
-        if pairs.ascends:
-            if len(self._unchanged) < pairs.count:
-                self._unchanged = np.arange(2 * pairs.count)
-            return self._unchanged[: pairs.count]
         self._work = with_room(self._work, sort_kernels.WORK_ROWS, pairs.count + 3)
         one, other = sort_kernels.sort_keys(pairs.arena.data, pairs.keys, self._work, self._counts)
         if one != other and not repeats:

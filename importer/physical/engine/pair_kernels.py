@@ -27,9 +27,9 @@ def frame_pairs(
     starts: Words,
     out_keys: Words,
     first: int,
-) -> bool:
-    """Appends after pair number `first`. Returns whether each new key is above the one before it."""
-    to, ascends = starts[first], True
+) -> None:
+    """Appends after pair number `first`."""
+    to = starts[first]
     for pair in range(len(keys)):
         key_size, value_size = span_length(keys[pair]), span_length(values[pair])
         size = 2 + _varint_bytes(key_size) + key_size + _varint_bytes(value_size) + value_size
@@ -41,9 +41,20 @@ def frame_pairs(
             out, _write_header(out, to, 0x12, value_size), source, span_start(values[pair]), value_size
         )
         starts[first + pair + 1] = to
-        if ascends and pair:
-            ascends = compare_keys(source, keys[pair - 1], keys[pair], 0) < 0
-    return ascends and (first == 0 or compare_keys(out, out_keys[first - 1], out_keys[first], 0) < 0)
+
+
+@kernel
+def find_stragglers(data: Bytes, keys: Words, out: Words) -> int:
+    """List the keys that are not above all before them. Returns their number, or -1 if `out` is too short."""
+    count, greatest = 0, keys[0]
+    for pair in range(1, len(keys)):
+        if compare_keys(data, greatest, keys[pair], 0) < 0:
+            greatest = keys[pair]
+        elif count == len(out):
+            return -1
+        else:
+            out[count], count = pair, count + 1
+    return count
 
 
 @kernel

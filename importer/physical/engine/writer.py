@@ -7,12 +7,14 @@ from pathlib import Path
 from threading import BoundedSemaphore
 
 import numpy as np
+from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from importer.kernels.jit import Words
 from importer.kernels.process import cpu_count
 from importer.physical.codec.pairs import Pairs
 from importer.physical.engine.buffer import PairBuffer, Sorter
+from importer.physical.engine.pair_kernels import find_stragglers
 from importer.physical.engine.ranges import RegionSize, Spill
 from importer.physical.engine.runs import Block, RunFile
 
@@ -20,6 +22,9 @@ MAX_RUN_BYTES = 256 * 2**20  # A reader loads a run's whole list of blocks.
 # A merge holds a block of each run, so runs that are likely to overlap others have small ones.
 SORTED_BLOCK_BYTES = 2**17
 ORDERED_BLOCK_BYTES = 2**19
+# A few pairs that come late are set aside, so that the others need no sorting.
+MAX_LATE_SHARE = 1 / 16
+MAX_LATE_AT_START = 8
 
 # A step holds one while it encodes. More such steps than processors would only take more memory.
 encoding_turns = BoundedSemaphore(cpu_count() + 1)
@@ -28,6 +33,8 @@ encoding_turns = BoundedSemaphore(cpu_count() + 1)
 @dataclass
 class _Stream:
     pending: PairBuffer
+    ascends: bool
+    greatest: bytes = b""  # Of its keys, if it ascends.
     run: list[Block] = field(default_factory=list)
     run_bytes: int = 0
 
@@ -55,21 +62,25 @@ class RunWriter:
         self._file.close()
 
     def add(self, name: Hashable, pairs: Pairs, first_origin: int, *, unique: bool) -> None:
-        stream = self._stream(name, unique)
-        pending, is_first = stream.pending, not stream.pending.count
-        pending.add(pairs, first_origin)
-        if pending.ascends:
-            if pending.size >= min(ORDERED_BLOCK_BYTES, self._sorter.budget_bytes):
-                self._flush(stream)
-        elif (room := self._sorter.room_in(pending, pairs)) <= 0:
-            self._flush(stream)
-        elif not is_first:
-            # All at once, as growing would copy it again and again. By now every stream has shown up.
-            count = room + len(pairs.keys)
-            pending.reserve(count * (pending.size // pending.count + 1), count)
+        ordered, unordered = (
+            self._stream(name, unique, ascends=True),
+            self._stream(name, unique, ascends=False),
+        )
+        is_late = _find_late(pairs, ordered.greatest)
+        if is_late is None:
+            self._add_unordered(unordered, pairs, first_origin)
+            return
+        if is_late.any():
+            self._add_unordered(unordered, pairs.only(is_late), first_origin)
+            pairs = pairs.only(~is_late)
+        ordered.pending.add(pairs, first_origin)
+        ordered.greatest = pairs.key(-1)
+        if ordered.pending.size >= ORDERED_BLOCK_BYTES:
+            self._flush(ordered)
 
     def add_sorted(self, pairs: PairBuffer) -> None:
-        self._write(self._stream(None, pairs.unique), pairs, SORTED_BLOCK_BYTES)
+        stream = self._stream(None, pairs.unique, ascends=True)
+        self._write(stream, pairs, np.arange(pairs.count), SORTED_BLOCK_BYTES)
 
     def finish(self) -> Spill:
         for stream in self._streams.values():
@@ -77,18 +88,32 @@ class RunWriter:
             self._close_run(stream)
         return self._spill
 
-    def _stream(self, name: Hashable, unique: bool) -> _Stream:
-        if name not in self._streams:
-            self._streams[name] = _Stream(PairBuffer(unique=unique))
-        return self._streams[name]
+    def _stream(self, name: Hashable, unique: bool, *, ascends: bool) -> _Stream:
+        if (name, ascends) not in self._streams:
+            self._streams[name, ascends] = _Stream(PairBuffer(unique=unique), ascends)
+        return self._streams[name, ascends]
+
+    def _add_unordered(self, stream: _Stream, pairs: Pairs, first_origin: int) -> None:
+        pending, is_first = stream.pending, not stream.pending.count
+        pending.add(pairs, first_origin)
+        if (room := self._sorter.room_in(pending, pairs)) <= 0:
+            self._flush(stream)
+        elif not is_first and pending.size >= ORDERED_BLOCK_BYTES:
+            # All at once, as growing would copy it again and again. By now every stream has shown up.
+            count = room + len(pairs.keys)
+            pending.reserve(count * (pending.size // pending.count + 1), count)
 
     def _flush(self, stream: _Stream) -> None:
-        if (pending := stream.pending).count:
-            self._write(stream, pending, ORDERED_BLOCK_BYTES if pending.ascends else SORTED_BLOCK_BYTES)
-            pending.clear()
+        if not (pending := stream.pending).count:
+            return
+        if stream.ascends:
+            self._write(stream, pending, np.arange(pending.count), ORDERED_BLOCK_BYTES)
+        else:
+            order = self._sorter.sort(pending, repeats=self._repeats or not pending.unique)
+            self._write(stream, pending, order, SORTED_BLOCK_BYTES)
+        pending.clear()
 
-    def _write(self, stream: _Stream, pairs: PairBuffer, block_bytes: int) -> None:
-        order = self._sorter.sort(pairs, repeats=self._repeats or not pairs.unique)
+    def _write(self, stream: _Stream, pairs: PairBuffer, order: Words, block_bytes: int) -> None:
         if stream.run:
             first, last = pairs.key(int(order[0])), stream.run[-1].last
             if first < last or (first == last and not self._repeats) or stream.run_bytes >= MAX_RUN_BYTES:
@@ -119,3 +144,17 @@ class RunWriter:
             samples, load = divmod(load + self._region.load(block.size, block.pairs), spacing)
             self._spill.samples.extend([block.first] * samples)
         stream.run, stream.run_bytes = [], 0
+
+
+def _find_late(pairs: Pairs, greatest: bytes) -> NDArray[np.bool_] | None:
+    """Which pairs are not above all before them, and above `greatest`. None if they are more than a few."""
+    count = len(pairs.keys)
+    first = next((at for at in range(min(count, MAX_LATE_AT_START)) if pairs.key(at) > greatest), None)
+    if first is None:
+        return None
+    late = np.empty(int(count * MAX_LATE_SHARE), np.int64)
+    if (found := find_stragglers(pairs.data, pairs.keys[first:], late)) < 0:
+        return None
+    is_late = np.zeros(count, np.bool_)
+    is_late[:first] = is_late[first + late[:found]] = True
+    return is_late

@@ -3,7 +3,7 @@
 import numpy as np
 
 from importer.conflicts.grids import rows_between
-from importer.conflicts.sightings import Sighting, SightingWriter, read_cells
+from importer.conflicts.sightings import SightingWriter, read_cells
 from importer.kernels.jit import WordGrid, Words
 from importer.steps.conflicts.results import Outcome, Settled
 from importer.steps.table_work import TableWork
@@ -22,7 +22,7 @@ class Losers:
             lines, unit = rows.batch.lines[wanted].tolist(), rows.batch.unit
             cells = read_cells(rows, wanted)
             zone = rows.batch.time_zone or ""
-            noted = [Sighting(line, unit, row, zone) for line, row in zip(lines, cells, strict=True)]
+            noted = [(line, unit, row, zone) for line, row in zip(lines, cells, strict=True)]
             self.sightings.add(wanted + first_origin, noted)
         return _within(self._verdicts, first_origin, rows.count)
 

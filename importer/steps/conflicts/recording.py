@@ -1,23 +1,26 @@
 """Puts the two rows of each conflict together, from what the chunks noted in passing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from importer.conflicts.existing import TIME_ZONE
 from importer.conflicts.losses import Conflict, RowImage
-from importer.conflicts.sightings import Sighting, Sightings, printable_values
+from importer.conflicts.sightings import Cells, Sighting, Sightings, printable_values
 from importer.errors import Place
 from importer.kernels.jit import WordGrid, Words
 from importer.record import Record
 from importer.steps.conflicts.reporting import describe_conflict, record_conflicts
 from importer.steps.conflicts.results import Settled, Sifted
 from importer.steps.modes import recipe_for
+from importer.steps.results import TablePlan
 from importer.steps.step import Context, Phase, TableStep
 from importer.steps.table_work import ROW_BITS, TableWork
 
-RECORDS_PER_STEP = 2500
+RECORDS_PER_PORTION = 2500
+# Recording is all Python. Beside an upload, one thread does it while the others go on.
+RECORDS_BESIDE_UPLOAD = 20 * RECORDS_PER_PORTION
 PORTION_BYTES = 8 * 2**20  # Of one side's rows, in memory at once.
 
 
@@ -25,6 +28,12 @@ class RecordConflicts(TableStep[Record]):
     phase: ClassVar[Phase] = Phase.VERIFY
 
     first: int
+    count: int
+    upload_rank: int | None  # In physical mode, every chunk is read before the last upload begins.
+
+    @property
+    def rank(self) -> int:
+        return self.upload_rank or super().rank
 
     @property
     def label(self) -> str:
@@ -33,20 +42,31 @@ class RecordConflicts(TableStep[Record]):
     def run(self, context: Context) -> Record:
         work, [settled] = TableWork(context, self.table), context.results(Settled, self.table)
         assert settled.outcome
-        stop = min(self.first + RECORDS_PER_STEP, settled.outcome.recorded)
-        verdicts = settled.outcome.verdicts.open()[self.first : stop]
+        verdicts = settled.outcome.verdicts.open()[self.first : self.first + self.count]
         chunks = recipe_for(work.plan.mode).chunks_done(context, self.table)
         noted = [chunk.sightings for chunk in chunks if chunk.sightings]
         fetched = [chunk.existing for chunk in context.results(Sifted, self.table) if chunk.existing]
-        portion = max(1, PORTION_BYTES // max(file.largest_bytes for file in noted + fetched))
+        largest_bytes = max(file.largest_bytes for file in noted + fetched)
+        portion = max(1, min(RECORDS_PER_PORTION, PORTION_BYTES // largest_bytes))
         for first in range(0, len(verdicts), portion):
             record_conflicts(work, _describe(work, verdicts[first : first + portion], noted))
+            context.check()
         return Record()
+
+
+def recording_steps(plan: TablePlan, table: int, recorded: int) -> Iterator[RecordConflicts]:
+    rank, most = None, RECORDS_PER_PORTION
+    if plan.physical:
+        from importer.steps.physical.recipe import last_upload_rank
+
+        rank, most = last_upload_rank(plan), RECORDS_BESIDE_UPLOAD
+    for first in range(0, recorded, most):
+        yield RecordConflicts(table=table, first=first, count=min(most, recorded - first), upload_rank=rank)
 
 
 def _describe(work: TableWork, verdicts: WordGrid, noted: Sequence[Sightings]) -> list[Conflict]:
     table, origins = work.plan.table, verdicts[:, :2][verdicts[:, :2] >= 0]
-    sightings = find_existing(work, verdicts) | _find(
+    sightings = _find_existing(work, verdicts) | _find(
         [(file.least, file) for file in noted], origins, origins
     )
     images = {origin: _image(work, origin, sighting) for origin, sighting in sightings.items()}
@@ -56,7 +76,11 @@ def _describe(work: TableWork, verdicts: WordGrid, noted: Sequence[Sightings]) -
     ]
 
 
-def find_existing(work: TableWork, verdicts: WordGrid) -> dict[int, Sighting]:
+def existing_cells(work: TableWork, verdicts: WordGrid) -> dict[int, Cells]:
+    return {origin: cells for origin, (_, _, cells, _) in _find_existing(work, verdicts).items()}
+
+
+def _find_existing(work: TableWork, verdicts: WordGrid) -> dict[int, Sighting]:
     """The table's own rows among these. Each was fetched by the chunk that holds the other row."""
     sides = np.sort(verdicts[:, :2], axis=1)
     existing, others = sides[sides[:, 0] < 0].T
@@ -75,8 +99,9 @@ def _find(files: Sequence[tuple[int, Sightings]], origins: Words, near: Words) -
 
 
 def _image(work: TableWork, origin: int, sighting: Sighting) -> RowImage:
-    values = printable_values(work.plan.table, sighting.cells)
+    line, unit, cells, time_zone = sighting
+    values = printable_values(work.plan.table, cells)
     if origin < 0:
         return RowImage(None, values, TIME_ZONE)
     path = work.plan.parts[origin >> ROW_BITS].file.path
-    return RowImage(Place(path, sighting.line, unit=sighting.unit), values, sighting.time_zone)
+    return RowImage(Place(path, line, None, None, unit), values, time_zone)

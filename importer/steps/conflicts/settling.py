@@ -15,7 +15,7 @@ from importer.kernels.jit import WordGrid
 from importer.logical.loader import commit_once
 from importer.logical.markers import ChunkMarkers, Markers
 from importer.record import Record
-from importer.steps.conflicts.recording import RECORDS_PER_STEP, RecordConflicts, find_existing
+from importer.steps.conflicts.recording import existing_cells, recording_steps
 from importer.steps.conflicts.reporting import count_conflicts, most_recorded
 from importer.steps.conflicts.results import Outcome, Settled, Sifted
 from importer.steps.conflicts.search import SETTLE, START, LedgerStep, PlanSearch
@@ -109,10 +109,10 @@ def _may_refuse_rows(work: TableWork, session: Session) -> bool:
 def _explain_first(work: TableWork, verdicts: Verdicts) -> DuplicateKeyError:
     first = verdicts.open()[:1]
     loser, winner, key = first[0].tolist()
-    held = next(iter(find_existing(work, first).values()), None)
+    held = next(iter(existing_cells(work, first).values()), None)
     origins = sorted(origin for origin in (loser, winner) if origin >= 0)
     table = work.plan.table
-    return explain_duplicate(work, table, table.unique_keys[key], origins, held.cells if held else None)
+    return explain_duplicate(work, table, table.unique_keys[key], origins, held)
 
 
 class StartChunks(LedgerStep[Record]):
@@ -133,8 +133,7 @@ class StartChunks(LedgerStep[Record]):
                 context.log(
                     "info", f"{work.plan.table.name}: {outcome.displaced:,} of its own rows {verb} replaced."
                 )
-            firsts = range(0, outcome.recorded, RECORDS_PER_STEP)
-            context.add(*(RecordConflicts(table=self.table, first=first) for first in firsts))
+            context.add(*recording_steps(work.plan, self.table, outcome.recorded))
         context.add(*engine_chunks(context, work.plan, self.table, 0))
         return Record()
 
@@ -157,9 +156,9 @@ def _evict(work: TableWork, outcome: Outcome) -> None:
             continue
 
         def delete(session: Session, doomed: WordGrid = doomed) -> None:
-            rows = find_existing(work, doomed)
+            rows = existing_cells(work, doomed)
             for key in np.unique(doomed[:, 2]).tolist():
-                cells = [rows[origin].cells for origin in doomed[doomed[:, 2] == key, 0].tolist()]
+                cells = [rows[origin] for origin in doomed[doomed[:, 2] == key, 0].tolist()]
                 existing.delete(session, cells, table.unique_keys[key])
 
         settings = work.context.settings

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from importer.conflicts.existing import TIME_ZONE, ExistingRows, lookup_obstacle
 from importer.conflicts.keys import LedgerKeys
-from importer.conflicts.sightings import Sighting, SightingWriter
+from importer.conflicts.sightings import SightingWriter
 from importer.formats.batch import Chunk
 from importer.kernels.jit import Words
 from importer.physical.codec.defaults import Defaults
@@ -102,7 +102,7 @@ class _Existing:
             return
         for found in self._rows.fetch(self._session, rows, key, chosen):
             origins, keys = self._rows.identify(found)
-            self.sightings.add(origins, [Sighting(0, "", cells) for cells in found])
+            self.sightings.add(origins, [(0, "", cells, "") for cells in found])
             pairs = dict(keys)[number]
             pairs.rows = origins[pairs.rows]
             self._ledger.add(("existing", number), pairs, 0, unique=True)

@@ -45,7 +45,7 @@ class EncodeChunk(ChunkStep[Encoded]):
                     is_record = stream is encoder.streams[0]
                     writer = records if is_record else entries
                     writer.add(stream, pairs, origin, unique=bool(stream.unique_key))
-                    if is_record and work.data_engines > 1:
+                    if is_record and work.physical.data_engines > 1:
                         ledger.add(stream, pairs.without_values(), origin, unique=True)
                 done_bytes = self.chunk.bytes_of(typed.count) // 2
                 context.report(Progress(done_bytes=done_bytes, rows_read=typed.count))

@@ -29,6 +29,10 @@ _LATE = 50
 _MERGES_FROM = {"records": 0, "entries": 13, "ledger": 26}
 
 
+def ingest_rank(*, is_late: bool) -> int:
+    return Phase.SORT * 100 + _LATE * is_late + _INGEST
+
+
 class _Engine(TypedDict):
     table: int
     engine: int | None
@@ -83,7 +87,11 @@ class PlanEngine(EngineStep[Record]):
             if merged is None:
                 return Record()
             runs = self.unmerged + merged
-        context.add(*(self._merging(runs, samples) or self._uploading(runs, samples, self._share(chunks))))
+        work = PhysicalWork(context, self.table)
+        # Sifting has seen every unique key but the hidden row id, and the merge of an upload looks again.
+        searches = not work.plan.sifting or work.info.has_row_id or self.content == "ledger"
+        uploading = self._uploading(runs, samples, self._share(chunks), searches=searches)
+        context.add(*(self._merging(runs, samples) or uploading))
         return Record()
 
     def _merging(self, runs: list[Run], samples: list[bytes]) -> list[Step[Any]]:
@@ -103,12 +111,14 @@ class PlanEngine(EngineStep[Record]):
             steps.append(PlanEngine(**self.own, stage=self.stage + 2, unmerged=unmerged, spent_files=spent))
         return steps
 
-    def _uploading(self, runs: list[Run], samples: list[bytes], source_bytes: int) -> Iterator[Step[Any]]:
+    def _uploading(
+        self, runs: list[Run], samples: list[bytes], source_bytes: int, *, searches: bool
+    ) -> Iterator[Step[Any]]:
         ranges = list(cut_ranges(runs, samples))
         for keys in ranges:
             # Within a run the writer has looked, so runs that do not overlap are free of duplicates.
             unique = [run for run in keys.runs if run.unique]
-            if len(stack_layers(unique)) > 1:
+            if searches and len(stack_layers(unique)) > 1:
                 yield SearchRange(**self.own, keys=keys.model_copy(update={"runs": unique}))
         if ranges and self.content != "ledger":
             if len(ranges) > 1:  # What fits one region is not worth a split.
@@ -182,16 +192,16 @@ class IngestRange(RangeStep[Record]):
         commit_ts = work.physical.commit_ts[-1 if self.engine is None else self.engine]
         context.begin_ingest(self.table)
         work.hold_cluster()
-        source = MergedRuns(self.keys)
-        work.cluster.ingest(
-            source,
-            self.keys.start,
-            self.keys.end,
-            commit_ts,
-            work.check_and_hold,
-            lambda _: None,
-            lambda: context.settings.tikv_importer.store_write_bwlimit,
-        )
+        with work.explaining_clashes():
+            work.cluster.ingest(
+                MergedRuns(self.keys),
+                self.keys.start,
+                self.keys.end,
+                commit_ts,
+                work.check_and_hold,
+                lambda _: None,
+                lambda: context.settings.tikv_importer.store_write_bwlimit,
+            )
         context.report(Progress(done_bytes=self.source_bytes))
         for path in self.spent_files:
             context.discard(Path(path))

@@ -16,7 +16,7 @@ def engine_steps(plan: TablePlan, table: int, engine: int) -> list[Step[Any]]:
     """Those that follow the chunks of a data engine."""
     assert plan.physical
     upload = PlanEngine(table=table, engine=engine, content="records", is_late=False)
-    is_last = engine == len(plan.physical.commit_ts) - 2
+    is_last = engine == plan.physical.data_engines - 1
     return [upload] if is_last else [upload, OpenNextEngine(table=table, engine=engine)]
 
 

@@ -6,7 +6,7 @@ from importer.formats.batch import Chunk
 from importer.steps.closing import AnalyzeTable
 from importer.steps.physical.definition import RestoreDefinition
 from importer.steps.physical.encode import EncodeChunk
-from importer.steps.physical.engine import PlanEngine
+from importer.steps.physical.engine import PlanEngine, ingest_rank
 from importer.steps.physical.pacing import engine_steps
 from importer.steps.physical.prepare import EnterImportMode
 from importer.steps.physical.results import Encoded
@@ -25,6 +25,11 @@ def chunks_done(context: Context, table: int) -> list[ChunkDone]:
     return [chunk.done for chunk in context.results(Encoded, table)]
 
 
+def last_upload_rank(plan: TablePlan) -> int:
+    assert plan.physical
+    return ingest_rank(is_late=plan.physical.data_engines > 1)
+
+
 def closing_steps(plan: TablePlan, table: int) -> list[Step[Any]]:
     assert plan.physical
     closing: list[Step[Any]] = [RebaseIds(table=table), VerifyPairs(table=table), AnalyzeTable(table=table)]
@@ -33,7 +38,7 @@ def closing_steps(plan: TablePlan, table: int) -> list[Step[Any]]:
             PlanEngine(table=table, engine=0, content="records", is_late=False, with_entries=True),
             *closing,
         ]
-    are_several = len(plan.physical.commit_ts) > 2
+    are_several = plan.physical.data_engines > 1
     return [
         *engine_steps(plan, table, 0),
         *([PlanEngine(table=table, content="ledger", is_late=True)] if are_several else []),

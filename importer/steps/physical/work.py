@@ -48,10 +48,6 @@ class PhysicalWork(TableWork):
         return cluster_of(self.context)
 
     @property
-    def data_engines(self) -> int:
-        return len(self.physical.commit_ts) - 1
-
-    @property
     def hold_id(self) -> str:
         return hold_id(self.context.job_key, self.number)
 
