@@ -11,7 +11,6 @@ from importlib import import_module
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 MAX_OPEN_FILES = 2**16
-SWITCH_INTERVAL_S = 0.0005  # The longest that a step which is all Python keeps the others from their kernels.
 
 
 def cpu_count() -> int:
@@ -34,7 +33,6 @@ def tune_process() -> None:
     """Call it before NumPy is imported."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We do no algebra, and its idle threads spin.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own would keep a second heap.
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
     gc.set_threshold(50_000)  # Importing makes many objects and little garbage.
     if platform.libc_ver()[0] == "glibc":
         # Let one step's buffers serve the next, on any thread: fresh pages cost more than the work in them.

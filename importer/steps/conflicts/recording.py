@@ -19,8 +19,8 @@ from importer.steps.step import Context, Phase, TableStep
 from importer.steps.table_work import ROW_BITS, TableWork
 
 RECORDS_PER_PORTION = 2500
-# Recording is all Python. Beside an upload, one thread does it while the others go on.
-RECORDS_BESIDE_UPLOAD = 20 * RECORDS_PER_PORTION
+# Recording is all Python. Beside an upload, few threads should do it while the others go on.
+RECORDS_BESIDE_UPLOAD = 8 * RECORDS_PER_PORTION
 PORTION_BYTES = 8 * 2**20  # Of one side's rows, in memory at once.
 
 
