@@ -13,6 +13,7 @@ from pyarrow import types
 
 from importer.errors import UnsupportedError
 from importer.formats import arrow_kernels as kernels
+from importer.formats.batch import Numbers
 from importer.kernels.buffers import Arena
 from importer.kernels.jit import Bytes, Words
 from importer.kernels.spans import BYTES, NULL, NUMBER, TEXT
@@ -74,12 +75,29 @@ class Cells:
             self._put(_as_json(values, replace(spelling, as_bytes=False, with_offset=True)))
         else:
             self._spell(values, spelling)
-        if array.null_count and not types.is_null(array.type):
-            validity = np.frombuffer(array.buffers()[0], np.uint8)
-            kernels.mark_absent(validity, array.offset, NULL, self.kinds, self.spans)
+        if not types.is_null(array.type):
+            self._mark_nulls(array)
+
+    def leave_unspelt(self, values: Values, spelling: Spelling) -> Numbers | None:
+        """In place of `fill`. None for a type that is no plain 64-bit number."""
+        array, kind = values.array, values.array.type
+        if types.is_date32(kind):
+            words, scale = spelling.rebase_days(_words(array)), None
+        elif types.is_signed_integer(kind) or (types.is_decimal(kind) and kind.byte_width <= 8):
+            words, scale = _words(array), kind.scale if types.is_decimal(kind) else 0
+        else:
+            return None
+        self.kinds[:] = TEXT if scale is None else NUMBER
+        self._mark_nulls(array)
+        return Numbers(words, scale, lambda spans: replace(self, spans=spans).fill(values, spelling))
 
     def texts(self) -> list[bytes]:
         return self.arena.read_all(self.spans)
+
+    def _mark_nulls(self, array: pa.Array) -> None:
+        if array.null_count:
+            validity = np.frombuffer(array.buffers()[0], np.uint8)
+            kernels.mark_absent(validity, array.offset, NULL, self.kinds, self.spans)
 
     def _spell(self, values: Values, spelling: Spelling) -> None:
         array, kind = values.array, values.array.type

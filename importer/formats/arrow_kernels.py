@@ -4,6 +4,7 @@ Each kernel writes one value for each of `spans`, from out[to] on, and returns t
 holds anything at all, so every bit pattern must fit the room that the caller makes.
 """
 
+from importer.kernels.calendar import from_days
 from importer.kernels.jit import Bytes, ConstBytes, ConstWords, Words, inline, kernel, subroutine
 from importer.kernels.raw import (
     byte_swap,
@@ -28,9 +29,6 @@ _PLUS, _MINUS, _POINT, _COLON, _SPACE, _ZERO = b"+-.: 0"
 _ZEROS = 0x3030303030303030
 _EIGHT_DIGITS = 10**8
 _UTC_OFFSET = int.from_bytes(b"+00:00", "little")
-_ERA_DAYS = 146_097  # The calendar repeats after 400 years.
-_DAYS_BEFORE_1970 = 719_468  # Since 0000-03-01.
-_ERAS_BEFORE_YEAR_0 = 2**30  # Enough to make the day of any 64-bit count of seconds positive.
 
 
 @kernel
@@ -211,16 +209,7 @@ def _place_point(out: Bytes, start: int, end: int, scale: int) -> int:
 
 @inline
 def _write_date(out: Bytes, to: int, days: int) -> int:
-    """Years run from March, so that the leap day comes last (Neri and Schneider's method)."""
-    quarters = 4 * (days + _DAYS_BEFORE_1970 + _ERAS_BEFORE_YEAR_0 * _ERA_DAYS) + 3
-    century = divide(quarters, _ERA_DAYS)
-    quarters = (quarters - century * _ERA_DAYS) | 3
-    year = divide(quarters, 1461)
-    month_and_day = 2141 * ((quarters - year * 1461) >> 2) + 197_913
-    month, day = month_and_day >> 16, divide(month_and_day & 0xFFFF, 2141) + 1
-    year += 100 * century - 400 * _ERAS_BEFORE_YEAR_0
-    if month > 12:
-        year, month = year + 1, month - 12
+    year, month, day = from_days(days)
     if not is_below(year, 10_000):  # ISO 8601's signed form, which no date column takes.
         store8(out, to, _MINUS if year < 0 else _PLUS)
         to = write_digits(out, to + 1, divide(abs(year), 10_000), 1)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from importer.config import Settings
 from importer.errors import Place, SourceError
 from importer.kernels.buffers import Arena
-from importer.kernels.jit import ByteGrid, WordGrid, Words
+from importer.kernels.jit import ByteGrid, ConstWords, WordGrid, Words
 from importer.record import Record
 from importer.sources.columns import ColumnMap
 from importer.sources.files import DataFile
@@ -56,6 +56,14 @@ class Chunk(Record):
         return self.total_bytes * rows // self.total_rows
 
 
+class Numbers(NamedTuple):
+    """A field as a typed file holds it. Its cells have their kinds, but no spans until they are spelt."""
+
+    values: ConstWords
+    scale: int | None  # The digits that lie after the point. None: they are days since 1970.
+    spell: Callable[[Words], None]  # Fills the spans that it is given.
+
+
 @dataclass
 class Batch:
     """Cells by [field, row]. The grids may be longer than `count`, and the next batch overwrites them."""
@@ -77,6 +85,7 @@ class Batch:
     extents: Words | None = None  # The span of each row's own text, in a CSV file.
     # Rows that max-error may tolerate although they have no cells, which are all NULL.
     misfits: dict[int, SourceError] = field(default_factory=dict)
+    numbers: dict[int, Numbers] = field(default_factory=dict)  # By field, for some of `Reading.unspelt`.
     file_origin: int = 0  # Where its file starts in the numbering of all the table's rows.
 
     @property
@@ -99,6 +108,7 @@ class Reading:
     batch_bytes: int
     remark: Callable[[str], None]  # Reports a decision that the user should know of.
     check: Callable[[], None]  # Raises if the job is to stop; a scan calls it as it goes.
+    unspelt: frozenset[int] = frozenset()  # The columns whose text nobody needs, if they can be cast without.
 
 
 class Reader(Protocol):

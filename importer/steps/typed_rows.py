@@ -1,6 +1,6 @@
 """A chunk as typed rows with their ids, less those that are bad or lose a conflict. Here the modes part."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -55,14 +55,23 @@ class TypedRows:
         slots: int = 0,
         row_id: IdColumn | None = None,
         columns: Sequence[int] | None = None,
+        text_columns: Set[int] | None = None,
     ) -> None:
-        """`table` is the plan's, with any hidden columns of physical mode. `columns` limits the cast."""
+        """`table` is the plan's, with any hidden columns of physical mode. `columns` limits the cast.
+
+        `text_columns` are those whose text the caller needs, if that is not all.
+        """
         self._work = work
         self.rows = Rows(table, slots)
         self._caster = Caster(table, work.sort_key, stored_forms=stored_forms)
         self._given = table.given_positions if columns is None else columns
         self._id_column = id_column(table)
         self._id_columns = [c for c in (self._id_column, row_id) if c and c.position in self._given]
+        self._unspelt = frozenset[int]()
+        # The record of a conflict or of a bad row shows every column, and ids are assigned as text.
+        if text_columns is not None and not (work.plan.sifting or work.context.settings.lightning.max_error):
+            ids = {column.position for column in self._id_columns}
+            self._unspelt = frozenset(range(len(work.plan.table.columns))) - text_columns - ids
         self._left_out: dict[str, None] = {}
         self._losers: Losers | None = None
         self._bad_rows: BadRows | None = None
@@ -140,7 +149,7 @@ class TypedRows:
 
     def _batches(self, step: ChunkStep[Result]) -> Iterator[tuple[int, Batch]]:
         for part, chunk in enumerate(step.chunk.members, step.part):
-            for batch in self._work.read_chunk(chunk):
+            for batch in self._work.read_chunk(chunk, self._unspelt):
                 batch.file_origin = part << ROW_BITS
                 self._chunk, self._batch = chunk, batch
                 yield part, batch

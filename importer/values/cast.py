@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from importer.formats.batch import Numbers
 from importer.kernels.spans import NUMBER, TEXT
 from importer.phrases import counted
 from importer.target.table import ColumnType, Family
@@ -64,6 +65,10 @@ class Cast(ABC):
     def run_on_source(self, cells: Cells, to: int) -> tuple[int, int]:
         """Like `run`, for cells as the source's locale spelt them."""
         return self.run(cells, to)
+
+    def take(self, numbers: Numbers, cells: Cells, to: int) -> int | None:
+        """A short cut past spelling and reading, if all fit as they are. Returns the new `to`, or None."""
+        return None
 
     def refuses(self, fault: Fault) -> bool:
         return self.rules.strict or not fault.bent

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from importer.errors import BadValueError, UnsupportedError
+from importer.formats.batch import Numbers
 from importer.kernels.buffers import Arena, with_room
 from importer.kernels.jit import Bytes, Words
 from importer.kernels.spans import DEFAULT, NULL
@@ -19,6 +20,7 @@ from importer.values.dates import DateCast
 from importer.values.documents import JsonCast, VectorCast
 from importer.values.floats import FloatCast
 from importer.values.members import BitCast, MemberCast
+from importer.values.number_kernels import MAX_DECIMAL_BYTES
 from importer.values.numbers import DecimalCast, IntegerCast, YearCast
 from importer.values.rows import Rows
 from importer.values.rules import CastRules
@@ -113,6 +115,11 @@ class Caster:
             cast = self._casts[column] = make_cast(definition.type, rules, self._sort_key, self._stored_forms)
         at = column, slice(count)
         cells = Cells(arena.data, rows.spans[at], rows.kinds[at], rows.words[at], self._marks[:count])
+        if numbers := rows.numbers.get(column):
+            has_refused_nulls = not definition.nullable and cells.kinds.max() == NULL
+            if not has_refused_nulls and _take_numbers(cast, numbers, cells, arena):
+                return []
+            numbers.spell(cells.spans)
         self._written[:count] = cells.spans
         marks = _run_kernel(cast, cells, arena)
         if marks > RARE | MISSING:
@@ -177,6 +184,13 @@ def _must_be_given(table: Table, position: int) -> bool:
     column, random = table.columns[position], table.auto_random
     is_id = column.auto_increment or column == ROW_ID or bool(random and random.column == position)
     return not (column.nullable or column.has_default or is_id or column.type.family == Family.ENUM)
+
+
+def _take_numbers(cast: Cast, numbers: Numbers, cells: Cells, arena: Arena) -> bool:
+    data = arena.reserve(len(cells.spans) * (MAX_DECIMAL_BYTES + 1))
+    if (end := cast.take(numbers, cells._replace(data=data), arena.used)) is not None:
+        arena.used = end
+    return end is not None
 
 
 def _run_kernel(cast: Cast, cells: Cells, arena: Arena) -> int:

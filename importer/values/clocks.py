@@ -1,15 +1,12 @@
 """The calendar and the clock, for kernels and Python alike. A clock reading is in seconds from 1970."""
 
+from importer.kernels.calendar import DAYS_TO_1970, from_days
 from importer.kernels.jit import inline
 from importer.values.zones import DAY_S
 
 MICROSECONDS = 1_000_000
 MAX_TIMESTAMP_S = 2**31 - 1
 MAX_TIME_S = 838 * 3600 + 59 * 60 + 59
-
-# Counting years from March puts the leap day last, and the calendar repeats every era of 400 years.
-_ERA_DAYS = 146_097
-_DAYS_TO_1970 = 719_468
 
 
 @inline
@@ -28,19 +25,14 @@ def days_in_month(year: int, month: int) -> int:
 def to_clock(year: int, month: int, day: int, time_s: int) -> int:
     year -= month <= 2
     day_of_year = (153 * ((month + 9) % 12) + 2) // 5 + day - 1
-    return (year * 365 + year // 4 - year // 100 + year // 400 + day_of_year - _DAYS_TO_1970) * DAY_S + time_s
+    return (year * 365 + year // 4 - year // 100 + year // 400 + day_of_year - DAYS_TO_1970) * DAY_S + time_s
 
 
 @inline
 def from_clock(clock: int) -> tuple[int, int, int, int]:
     """The year, the month, the day and the seconds since midnight."""
-    days = clock // DAY_S + _DAYS_TO_1970
-    day_of_era = days % _ERA_DAYS
-    year = (day_of_era - day_of_era // 1460 + day_of_era // 36_524 - day_of_era // (_ERA_DAYS - 1)) // 365
-    day_of_year = day_of_era - (365 * year + year // 4 - year // 100)
-    months_from_march = (5 * day_of_year + 2) // 153
-    month, day = (months_from_march + 2) % 12 + 1, day_of_year - (153 * months_from_march + 2) // 5 + 1
-    return days // _ERA_DAYS * 400 + year + (month <= 2), month, day, clock % DAY_S
+    year, month, day = from_days(clock // DAY_S)
+    return year, month, day, clock % DAY_S
 
 
 @inline

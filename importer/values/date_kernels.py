@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from importer.kernels.jit import Bytes, Words, inline, kernel, subroutine
+from importer.kernels.calendar import from_days
+from importer.kernels.jit import Bytes, ConstWords, Words, inline, kernel, subroutine
 from importer.kernels.raw import load8, load16, load64, store8, wrapping_add
-from importer.kernels.spans import TEXT, copy_padded, make_span
+from importer.kernels.spans import NULL, TEXT, copy_padded, make_span
 from importer.values.cells import (
     MINUS,
     POINT,
@@ -45,6 +46,7 @@ from importer.values.zones import DAY_S, UNSURE
 MAX_SPELT_BYTES = len("2024-12-31 23:59:59.999999")
 UNSTATED, YMD, DMY, MDY = range(4)
 
+_FIRST_DAY, _LAST_DAY = to_clock(1000, 1, 1, 0) // DAY_S, to_clock(9999, 12, 31, 0) // DAY_S
 _LETTER_T, _LETTER_Z = b"TZ"
 _DATE_SHAPE, _TIME_SHAPE = (int.from_bytes(text, "little") for text in (b"0000-00-", b"00:00:00"))
 
@@ -57,6 +59,18 @@ class DateRules(NamedTuple):
     takes_zero: bool
     guarded: bool  # Takes AM, PM, UTC and outer spaces.
     is_utc: bool  # The import's zone is, so a Z changes nothing.
+
+
+@kernel
+def take_days(days: ConstWords, cells: Cells) -> bool:
+    """Whether all lie in years of four digits."""
+    for row in range(len(days)):
+        if cells.kinds[row] != NULL:
+            if not _FIRST_DAY <= days[row] <= _LAST_DAY:
+                return False
+            year, month, day = from_days(days[row])
+            cells.words[row] = pack(year, month, day, 0, 0)
+    return True
 
 
 @kernel

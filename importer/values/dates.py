@@ -3,13 +3,23 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from importer.formats.batch import Numbers
 from importer.kernels.jit import Words
 from importer.kernels.spans import TEXT
 from importer.target.table import Family
 from importer.values.cast import INVALID, OUT_OF_RANGE, Cast, Fault, Value, bare_integer, trimmed
 from importer.values.cells import ROUNDED, TIME_DROPPED, Cells
 from importer.values.clocks import MAX_TIMESTAMP_S, MICROSECONDS, days_in_month, from_clock, pack, to_clock
-from importer.values.date_kernels import DMY, MAX_SPELT_BYTES, MDY, UNSTATED, YMD, DateRules, cast_dates
+from importer.values.date_kernels import (
+    DMY,
+    MAX_SPELT_BYTES,
+    MDY,
+    UNSTATED,
+    YMD,
+    DateRules,
+    cast_dates,
+    take_days,
+)
 from importer.values.moments import Moment, read_moment, round_fraction, spell_number
 from importer.values.spellings import SUFFIX, is_read_in_full, respell_date
 from importer.values.zones import DAY_S, find_zone
@@ -87,6 +97,10 @@ class DateCast(Cast):
 
     def run(self, cells: Cells, to: int) -> tuple[int, int]:
         return cast_dates(cells, to, *self._kernel_arguments)
+
+    def take(self, numbers: Numbers, cells: Cells, to: int) -> int | None:
+        has_no_zone = self.type.family != Family.TIMESTAMP
+        return to if numbers.scale is None and has_no_zone and take_days(numbers.values, cells) else None
 
     def zero(self) -> Value:
         return self._value(_ZERO, _ZERO)

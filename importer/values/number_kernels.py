@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from importer.kernels.jit import Bytes, inline, kernel, subroutine
+from importer.kernels.jit import Bytes, ConstWords, inline, kernel, subroutine
 from importer.kernels.raw import (
     byte_swap,
     bytes_above,
     bytes_below,
+    divide,
     is_below,
     load8,
     store8,
@@ -14,9 +15,10 @@ from importer.kernels.raw import (
     store32,
     store64,
     trailing_zeros,
+    wrapping_add,
     wrapping_multiply,
 )
-from importer.kernels.spans import BYTES, TEXT, make_span
+from importer.kernels.spans import BYTES, NULL, TEXT, make_span
 from importer.values.cells import (
     COMMA,
     MINUS,
@@ -72,6 +74,15 @@ def cast_integers(cells: Cells, to: int, low: int, high: int, takes_truth: bool)
     return marks, to
 
 
+@kernel
+def take_integers(values: ConstWords, cells: Cells, low: int, high: int) -> bool:
+    fit = True
+    for row in range(len(values)):
+        cells.words[row] = values[row]
+        fit &= (cells.kinds[row] == NULL) | (low <= values[row]) & (values[row] <= high)
+    return fit
+
+
 @inline
 def _read_integer(data: Bytes, at: int, end: int, low: int, high: int) -> tuple[int, int]:
     if load8(data, at) == MINUS:
@@ -107,6 +118,33 @@ def cast_decimals(cells: Cells, to: int, precision: int, scale: int, unsigned: b
     return marks, to
 
 
+@kernel
+def take_decimals(
+    values: ConstWords, given_scale: int, cells: Cells, to: int, precision: int, scale: int, unsigned: bool
+) -> int:
+    """For given_scale <= scale <= GROUP_DIGITS. Returns the new `to`, or -1 if a value does not fit."""
+    data, places, unit = cells.data, precision - scale, int(POWERS_OF_TEN[given_scale])
+    limit, filler = int(POWERS_OF_TEN[min(places, 18)]), int(POWERS_OF_TEN[scale - given_scale])
+    for row in range(len(values)):
+        if cells.kinds[row] == NULL:
+            continue
+        inverted = values[row] >> 63
+        size = wrapping_add(values[row] ^ inverted, -inverted)
+        whole = divide(size, unit)
+        if not is_below(whole, limit) or (inverted and unsigned):
+            return -1
+        to += 1  # A spare byte, as in `cast_decimals`.
+        out = point = _begin_decimal(data, to, places, inverted)
+        _store_decimals(data, point, (size - whole * unit) * filler, scale, inverted)
+        while whole:
+            rest = divide(whole, 10**GROUP_DIGITS)
+            out = _store_group(data, out, whole - rest * 10**GROUP_DIGITS, inverted)
+            whole = rest
+        end = _end_decimal(data, to, point, precision, scale)
+        cells.words[row], to = make_span(to, end - to), end
+    return to
+
+
 @inline
 def _write_short_decimal(data: Bytes, at: int, size: int, precision: int, scale: int, to: int) -> int:
     """`_write_decimal` for a price or the like: no sign, and at most eight digits on either side."""
@@ -124,9 +162,7 @@ def _write_short_decimal(data: Bytes, at: int, size: int, precision: int, scale:
     decimals = read_eight(data, at + whole + 1, count) * int(POWERS_OF_TEN[scale - count])
     store64(data, to + 2, 0)
     store64(data, point - 4, byte_swap(read_eight(data, at, whole) << 32 | decimals << 32 - 8 * width))
-    store16(data, to, scale << 8 | precision)
-    store8(data, to + 2, load8(data, to + 2) ^ 0x80)
-    return point + width
+    return _end_decimal(data, to, point, precision, scale)
 
 
 @inline
@@ -147,25 +183,47 @@ def _write_decimal(
         return to
 
     inverted, nonzero = -int(negative), 0
-    for offset in (0, 8, 16, 24):
-        store64(data, to + offset, inverted)
-    out = point = to + 2 + int(_DIGIT_BYTES[places])
-    while whole < whole_end:  # A short group is written as a full one, over bytes that hold nothing yet.
+    out = point = _begin_decimal(data, to, places, inverted)
+    while whole < whole_end:
         count = min(whole_end - whole, GROUP_DIGITS)
-        whole_end, out = whole_end - count, out - 4
-        group = read_nine(data, whole_end, count)
-        store32(data, out, byte_swap(group ^ inverted) >> 32)
-        nonzero |= group
+        group = read_nine(data, whole_end - count, count)
+        whole_end, out, nonzero = whole_end - count, _store_group(data, out, group, inverted), nonzero | group
     out, left = point, scale
     while decimals < end:
         width = min(left, GROUP_DIGITS)
         count = min(end - decimals, width)
         group = read_nine(data, decimals, count) * int(POWERS_OF_TEN[width - count])
-        store32(data, out, byte_swap((group ^ inverted) << 64 - 8 * int(_DIGIT_BYTES[width])))
+        _store_decimals(data, out, group, width, inverted)
         decimals, out, left, nonzero = decimals + count, out + 4, left - width, nonzero | group
+    return to if negative and not nonzero else _end_decimal(data, to, point, precision, scale)
+
+
+@inline
+def _begin_decimal(data: Bytes, to: int, places: int, inverted: int) -> int:
+    """Make all its groups zero. Returns where those after the point begin."""
+    for offset in (0, 8, 16, 24):
+        store64(data, to + offset, inverted)
+    return to + 2 + int(_DIGIT_BYTES[places])
+
+
+@inline
+def _store_group(data: Bytes, end: int, group: int, inverted: int) -> int:
+    """One before the point. A short group is written as a full one, over bytes that hold nothing yet."""
+    store32(data, end - 4, byte_swap(group ^ inverted) >> 32)
+    return end - 4
+
+
+@inline
+def _store_decimals(data: Bytes, at: int, group: int, digits: int, inverted: int) -> None:
+    if digits:
+        store32(data, at, byte_swap((group ^ inverted) << 64 - 8 * int(_DIGIT_BYTES[digits])))
+
+
+@inline
+def _end_decimal(data: Bytes, to: int, point: int, precision: int, scale: int) -> int:
     store16(data, to, scale << 8 | precision)
     store8(data, to + 2, load8(data, to + 2) ^ 0x80)
-    return to if negative and not nonzero else point + int(_DIGIT_BYTES[scale])
+    return point + int(_DIGIT_BYTES[scale])
 
 
 @kernel

@@ -6,6 +6,7 @@ from abc import abstractmethod
 from decimal import Decimal
 from functools import cached_property
 
+from importer.formats.batch import Numbers
 from importer.kernels.spans import BYTES, NUMBER, TEXT
 from importer.values.cast import INVALID, OUT_OF_RANGE, Cast, Fault, Value, signed_word, trimmed
 from importer.values.cells import ROUNDED, Cells, total_bytes
@@ -16,6 +17,8 @@ from importer.values.number_kernels import (
     cast_decimals,
     cast_integers,
     remove_locale,
+    take_decimals,
+    take_integers,
 )
 from importer.values.numerals import MAX_RESPELT_BYTES
 
@@ -116,6 +119,11 @@ class IntegerCast(NumberCast):
         low, high = self.limits
         return cast_integers(cells, to, low, signed_word(high), self.rules.localized)
 
+    def take(self, numbers: Numbers, cells: Cells, to: int) -> int | None:
+        low, high = self.limits
+        fit = numbers.scale == 0 and take_integers(numbers.values, cells, low, min(high, 2**63 - 1))
+        return to if fit else None
+
     def read_plain(self, spelling: str) -> Value:
         if self.rules.localized and spelling.lower() in ("true", "false"):
             return self.fit(Decimal(spelling.lower() == "true"))
@@ -157,6 +165,13 @@ class YearCast(NumberCast):
 class DecimalCast(NumberCast):
     def run(self, cells: Cells, to: int) -> tuple[int, int]:
         return cast_decimals(cells, to, self.type.size, self.type.scale, self.type.unsigned)
+
+    def take(self, numbers: Numbers, cells: Cells, to: int) -> int | None:
+        kind, given_scale = self.type, numbers.scale
+        if given_scale is None or not 0 <= given_scale <= kind.scale <= GROUP_DIGITS:
+            return None
+        end = take_decimals(numbers.values, given_scale, cells, to, kind.size, kind.scale, kind.unsigned)
+        return end if end >= 0 else None
 
     def trim(self, text: bytes) -> str:
         if self.rules.guarded:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from importer.errors import Place
-from importer.formats.batch import Batch
+from importer.formats.batch import Batch, Numbers
 from importer.kernels.buffers import with_room
 from importer.kernels.jit import ByteGrid, WordGrid, Words
 from importer.kernels.spans import DEFAULT, NULL, TEXT
@@ -31,6 +31,7 @@ class Rows:
 
     batch: Batch
     ordinals: Words  # Each row's position in the batch as it was read.
+    numbers: dict[int, Numbers]  # Columns that have no text. The cast spells one only if it must.
 
     def __init__(self, table: Table, slots: int = 0) -> None:
         """The table may end in hidden columns. Further `slots` hold what is derived from them."""
@@ -46,7 +47,7 @@ class Rows:
         return self.batch.count
 
     def arrange(self, batch: Batch) -> None:
-        self.batch, self.ordinals = batch, np.arange(batch.count)
+        self.batch, self.ordinals, self.numbers = batch, np.arange(batch.count), {}
         count, shape = batch.count, (self._slots, batch.count)
         self.spans, self.words = with_room(self.spans, *shape), with_room(self.words, *shape)
         self.kinds = with_room(self.kinds, *shape)
@@ -60,7 +61,10 @@ class Rows:
             elif field is None:
                 self.kinds[column, :count] = DEFAULT
             else:
-                self.spans[column, :count] = batch.spans[field, :count]
+                if field in batch.numbers:
+                    self.numbers[column] = batch.numbers[field]
+                else:
+                    self.spans[column, :count] = batch.spans[field, :count]
                 self.kinds[column, :count] = batch.kinds[field, :count]
 
     def keep(self, kept: Words) -> None:

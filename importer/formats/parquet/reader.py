@@ -20,6 +20,7 @@ from importer.target.table import ColumnType, Family
 FIRST_BATCH_ROWS = 16
 MAX_BATCH_GROWTH = 32
 SAMPLED_ROWS = 64
+CELL_BYTES = 4  # Beyond its text.
 
 
 class ParquetReader:
@@ -62,21 +63,27 @@ class ParquetReader:
         with open_parquet(self._reading.storage, chunk.file) as parquet:
             names, columns = parquet.schema.names, self._map_columns(parquet, chunk.file)
             spellings, time_zone = self._choose_spellings(parquet, columns)
+            unspelt = {columns.fields[position] for position in self._reading.unspelt}
             wanted = [names[field] for field in spellings]
             slices = parquet.slices(range(chunk.start, chunk.end), wanted, FIRST_BATCH_ROWS)
             for count, values in slices:
                 if first_row + count > end_row:
                     raise damaged(path, "it holds more rows than its footer says")
                 self._clear(len(names), count)
+                numbers = {}
                 for field, spelling in spellings.items():
                     cells = Cells(self._arena, self._spans[field, :count], self._kinds[field, :count])
-                    cells.fill(values[names[field]], spelling)
-                slices.resize(
-                    min(slices.rows * MAX_BATCH_GROWTH, self._rows_that_fit(list(spellings), count))
-                )
+                    if field in unspelt and (found := cells.leave_unspelt(values[names[field]], spelling)):
+                        numbers[field] = found
+                    else:
+                        cells.fill(values[names[field]], spelling)
+                fitting_rows = self._rows_that_fit(sorted(spellings.keys() - numbers.keys()), count)
+                slices.resize(min(slices.rows * MAX_BATCH_GROWTH, fitting_rows))
                 lines = np.arange(first_row + 1, first_row + count + 1)
                 grids = (self._arena, self._spans, self._kinds)
-                yield Batch(*grids, lines, count, first_row, columns, path, "row", time_zone=time_zone)
+                batch = Batch(*grids, lines, count, first_row, columns, path, "row", time_zone=time_zone)
+                batch.numbers = numbers
+                yield batch
                 first_row += count
         if first_row != end_row:
             raise damaged(path, "it holds fewer rows than its footer says")
@@ -128,7 +135,7 @@ class ParquetReader:
         """Judged by the last batch. Rows that share a dictionary's text are larger than the arena shows."""
         sample = span_lengths(self._spans[fields, : count : count // SAMPLED_ROWS + 1])
         row_bytes = max(self._arena.used // count, int(sample.sum()) // sample.shape[1])
-        return max(1, self._reading.batch_bytes // (row_bytes + len(self._spans) + 1))
+        return max(1, self._reading.batch_bytes // (row_bytes + CELL_BYTES * len(self._spans) + 1))
 
 
 def _takes_bytes(target: ColumnType) -> bool:

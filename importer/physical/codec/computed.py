@@ -55,7 +55,7 @@ class Computed:
             outputs.append(Output(PARTITION_VALUE, _stored(info.partitions.expression), "{}"))
             sources += info.partitions.sources
         given = sorted(set(info.positions_named(sources)) - self._generated.keys())
-        inputs = {position: info.columns[position].describe() for position in given}
+        self.inputs = inputs = {position: info.columns[position].describe() for position in given}
         self.evaluator = Evaluator(database, inputs, outputs) if outputs else None
         self._extracted = {
             position: ExtractedJson(database, source, inputs[source], output)

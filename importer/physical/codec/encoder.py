@@ -55,6 +55,11 @@ class Encoder:
         return max(program.slots for program in programs)
 
     @property
+    def text_columns(self) -> set[int]:
+        """Those that it needs as text too: for the server to compute with, or to choose a partition."""
+        return {*self._computed.inputs, *(self._partitioner.positions if self._partitioner else ())}
+
+    @property
     def adjustments(self) -> tuple[Adjustment, ...]:
         """What the server has warned of while it computed values."""
         return self._computed.evaluator.adjustments if self._computed.evaluator else ()

@@ -65,15 +65,15 @@ class Partitioner:
     def __init__(self, info: TableInfo, job: Surroundings, first_free_slot: int) -> None:
         assert info.partitions
         self._partitions: PartitionInfo = info.partitions
-        self._job, self._positions = job, info.positions_named(self._partitions.sources)
+        self._job, self.positions = job, info.positions_named(self._partitions.sources)
         self._ids = np.array([each.id for each in self._partitions.definitions], np.int64)
         self._function = _find_function(info)
         self.program = Program(first_free_slot, job.weights)
         self._hash = self._keys = None
         if self._partitions.kind == PartitionKind.KEY:
-            self._hash = KeyHash(info, self._positions, job, self.program)
+            self._hash = KeyHash(info, self.positions, job, self.program)
         elif self._partitions.columns:
-            self._keys = ColumnKeys(info, self._positions, job, self.program)
+            self._keys = ColumnKeys(info, self.positions, job, self.program)
 
     def choose(self, rows: Rows, computed: Sequence[int | None], reject: Reject) -> Words:
         """The id of each row's partition. `computed` has the expression's values, if the server made them."""
@@ -89,14 +89,14 @@ class Partitioner:
         else:
             chosen = self._by_integer(*self._apply_function(rows, reject))
         for row in np.flatnonzero(chosen == NOWHERE).tolist():
-            shown = ", ".join(show(rows.text(position, row)) for position in self._positions)
+            shown = ", ".join(show(rows.text(position, row)) for position in self.positions)
             problem = f"The table has no partition for {shown}."
             fix = "Correct the value, or add a partition that takes it."
-            reject(row, BadValueError(problem, at=rows.place(row, self._positions[0]), fix=fix))
+            reject(row, BadValueError(problem, at=rows.place(row, self.positions[0]), fix=fix))
         return self._ids[chosen]
 
     def _apply_function(self, rows: Rows, reject: Reject) -> tuple[Values, Flags]:
-        [position] = self._positions
+        [position] = self.positions
         words, nulls = rows.words[position, : rows.count], rows.kinds[position, : rows.count] == NULL
         if not self._function:
             return (words.view(np.uint64) if rows.table.columns[position].type.unsigned else words), nulls

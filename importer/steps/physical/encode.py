@@ -24,9 +24,14 @@ class EncodeChunk(ChunkStep[Encoded]):
         info, name = work.info, work.plan.table.name
         encoder = Encoder(name.database, info, work, context.created_at)
         checksum, sorter = ChecksumTaker(), Sorter()
-        row_id = _row_id_column(info)
+        row_id, table = _row_id_column(info), info.describe(name, hidden=True)
         typed = TypedRows(
-            work, info.describe(name, hidden=True), stored_forms=True, slots=encoder.slots, row_id=row_id
+            work,
+            table,
+            stored_forms=True,
+            slots=encoder.slots,
+            row_id=row_id,
+            text_columns=encoder.text_columns,
         )
         with (
             encoding_turns,
