@@ -1,11 +1,9 @@
 """Arrow arrays as cells: text in its ordinary spelling, with a kind, for the casts to check."""
 
-import base64
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
@@ -36,8 +34,7 @@ class Spelling:
     rebase_seconds: Callable[[Words], Words] = _unchanged
 
 
-@dataclass(frozen=True)
-class Values:
+class Values(NamedTuple):
     """An array, and perhaps a twin with its timestamps in nanoseconds, modulo 2**64.
 
     No one Arrow type has both the range and the precision of a Parquet INT96.
@@ -72,7 +69,9 @@ class Cells:
         elif types.is_dictionary(array.type):
             self._gather(array, spelling)
         elif types.is_nested(array.type):
-            self._put(_as_json(values, replace(spelling, as_bytes=False, with_offset=True)))
+            from importer.formats.arrow_json import as_json
+
+            self._put(as_json(values, replace(spelling, as_bytes=False, with_offset=True)))
         else:
             self._spell(values, spelling)
         if not types.is_null(array.type):
@@ -82,9 +81,9 @@ class Cells:
         """In place of `fill`. None for a type that is no plain 64-bit number."""
         array, kind = values.array, values.array.type
         if types.is_date32(kind):
-            words, scale = spelling.rebase_days(_words(array)), None
+            words, scale = spelling.rebase_days(as_words(array)), None
         elif types.is_signed_integer(kind) or (types.is_decimal(kind) and kind.byte_width <= 8):
-            words, scale = _words(array), kind.scale if types.is_decimal(kind) else 0
+            words, scale = as_words(array), kind.scale if types.is_decimal(kind) else 0
         else:
             return None
         self.kinds[:] = TEXT if scale is None else NUMBER
@@ -103,7 +102,7 @@ class Cells:
         array, kind = values.array, values.array.type
         if types.is_integer(kind):
             signed = types.is_signed_integer(kind)
-            self._integers(_words(array, signed), signed)
+            self._integers(as_words(array, signed), signed)
         elif types.is_boolean(kind):
             bits = np.unpackbits(np.frombuffer(array.buffers()[1], np.uint8), bitorder="little")
             self._integers(bits[array.offset : array.offset + len(array)].astype(np.int64), True)
@@ -112,12 +111,12 @@ class Cells:
         elif types.is_floating(kind):
             self._floats(array)
         elif types.is_date32(kind):
-            days = spelling.rebase_days(_words(array))
+            days = spelling.rebase_days(as_words(array))
             self._write(TEXT, kernels.MAX_TEMPORAL_BYTES, kernels.spell_dates, days)
         elif types.is_timestamp(kind):
             self._timestamps(values, spelling)
         elif types.is_time(kind) or types.is_duration(kind):
-            ticks = (_words(array), _TICKS_PER_SECOND[kind.unit])
+            ticks = (as_words(array), _TICKS_PER_SECOND[kind.unit])
             self._write(TEXT, kernels.MAX_TEMPORAL_BYTES, kernels.spell_durations, *ticks)
         elif is_text(kind) or is_binary(kind):
             self._strings(array, BYTES if is_binary(kind) and spelling.as_bytes else TEXT)
@@ -134,7 +133,7 @@ class Cells:
 
     def _decimals(self, array: pa.Array) -> None:
         width, scale = max(1, array.type.byte_width // 8), array.type.scale
-        words = _words(array) if width == 1 else _slots(array, np.int64)
+        words = as_words(array) if width == 1 else _slots(array, np.int64)
         self._write(NUMBER, 32 * width + scale + 8, kernels.spell_decimals, words, width, scale)
 
     def _floats(self, array: pa.Array) -> None:
@@ -156,13 +155,13 @@ class Cells:
 
     def _timestamps(self, values: Values, spelling: Spelling) -> None:
         array, twin = values.array, values.twin
-        ticks, per_second = _words(array), _TICKS_PER_SECOND[array.type.unit]
+        ticks, per_second = as_words(array), _TICKS_PER_SECOND[array.type.unit]
         seconds = ticks // per_second
         nanoseconds = (ticks - seconds * per_second) * (10**9 // per_second)
         is_instant = array.type.tz is not None
         if twin is not None and twin.type != array.type:
             is_instant = True
-            nanoseconds += np.clip(_words(twin) - ticks * 1000, 0, 999)
+            nanoseconds += np.clip(as_words(twin) - ticks * 1000, 0, 999)
         if is_instant:
             seconds = spelling.rebase_seconds(seconds)
         moments = (seconds, nanoseconds, is_instant and spelling.with_offset)
@@ -192,11 +191,9 @@ class Cells:
             return
         distinct = new_cells(self.arena, len(dictionary))
         distinct.fill(Values(dictionary), spelling)
-        indices = _words(array.indices.fill_null(0) if array.null_count else array.indices)
-        if indices.view(np.uint64).max() >= len(dictionary):
+        indices = as_words(array.indices.fill_null(0) if array.null_count else array.indices)
+        if not kernels.look_up_cells(indices, distinct.spans, distinct.kinds, self.spans, self.kinds):
             raise pa.ArrowInvalid("A dictionary index is out of range")
-        distinct.spans.take(indices, out=self.spans, mode="clip")
-        distinct.kinds.take(indices, out=self.kinds, mode="clip")
 
 
 def new_cells(arena: Arena, count: int) -> Cells:
@@ -216,54 +213,6 @@ def _slots(array: pa.Array, dtype: DTypeLike) -> Words:
     return np.frombuffer(array.buffers()[1], np.uint8, len(array) * width, array.offset * width).view(dtype)
 
 
-def _words(array: pa.Array, signed: bool = True) -> Words:
+def as_words(array: pa.Array, signed: bool = True) -> Words:
     width = array.type.byte_width
     return _slots(array, f"{'i' if signed or width == 8 else 'u'}{width}").astype(np.int64, copy=False)
-
-
-def _as_json(values: Values, spelling: Spelling) -> list[bytes]:
-    """Each value as JSON text. Numbers keep their digits, and a map becomes an object."""
-    array, kind = values.array, values.array.type
-    if types.is_dictionary(kind):
-        return _as_json(Values(array.dictionary_decode()), spelling)
-    if isinstance(kind, pa.JsonType):
-        return [text or b"null" for text in array.storage.cast(pa.large_binary()).to_pylist()]
-    if isinstance(array, pa.ExtensionArray) and not isinstance(kind, pa.UuidType):
-        return _as_json(values.apply(lambda extended: extended.storage), spelling)
-    if types.is_struct(kind):
-        keys = [msgspec.json.encode(field.name) + b":" for field in kind]
-        fields = [_as_json(values.field(index), spelling) for index in range(len(keys))]
-        texts = [b"{%b}" % b",".join(map(bytes.__add__, keys, row)) for row in zip(*fields, strict=True)]
-    elif types.is_map(kind):
-        as_list = values.apply(lambda maps: maps.cast(pa.list_(pa.struct(maps.values.type))))
-        entries = as_list.apply(lambda lists: lists.flatten())
-        keys, items = (_as_json(entries.field(index), spelling) for index in (0, 1))
-        keys = [key if key.startswith(b'"') else msgspec.json.encode(key.decode()) for key in keys]
-        texts = _group(b"{%b}", list(map(b":".join, zip(keys, items, strict=True))), as_list.array)
-    elif types.is_nested(kind):
-        texts = _group(b"[%b]", _as_json(values.apply(lambda lists: lists.flatten()), spelling), array)
-    else:
-        texts = _leaves_as_json(values, spelling)
-    if array.null_count:
-        for row in np.flatnonzero(array.is_null()).tolist():
-            texts[row] = b"null"
-    return texts
-
-
-def _group(brackets: bytes, items: list[bytes], lists: pa.Array) -> list[bytes]:
-    ends = np.cumsum(_words(lists.value_lengths().fill_null(0))).tolist() if len(lists) else []
-    return [brackets % b",".join(items[start:end]) for start, end in pairwise([0, *ends])]
-
-
-def _leaves_as_json(values: Values, spelling: Spelling) -> list[bytes]:
-    kind = values.array.type
-    cells = new_cells(Arena(), len(values.array))
-    cells.fill(values, spelling)
-    if types.is_boolean(kind):
-        return [b"true" if text == b"1" else b"false" for text in cells.texts()]
-    if types.is_integer(kind) or types.is_decimal(kind) or types.is_floating(kind):
-        return cells.texts()  # JSON has no NaN, so a JSON column will refuse that row.
-    if is_binary(kind):
-        return [b'"%b"' % base64.b64encode(text) for text in cells.texts()]
-    # Latin-1 carries each byte through, so that the cast is the one to judge the text's UTF-8.
-    return [msgspec.json.encode(text.decode("latin-1")).decode().encode("latin-1") for text in cells.texts()]

@@ -117,6 +117,18 @@ def offsets_to_spans(offsets: ConstBytes, wide: bool, shift: int, spans: Words) 
 
 
 @kernel
+def look_up_cells(
+    indices: ConstWords, spans: Words, kinds: Bytes, out_spans: Words, out_kinds: Bytes
+) -> bool:
+    """False if an index is out of range."""
+    for row, index in enumerate(indices):
+        if not 0 <= index < len(spans):
+            return False
+        out_spans[row], out_kinds[row] = spans[index], kinds[index]
+    return True
+
+
+@kernel
 def read_big_endian(data: ConstBytes, width: int, words: Words) -> None:
     """Signed numbers of up to 8 bytes each. Arrow's buffers promise no padding, so the last go by bytes."""
     for row in range(len(words)):

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from importer.kernels.jit import Bytes, Words
 from importer.kernels.spans import PADDING, make_span, span_length, span_start
 
+LONG_COPY_BYTES = 2**17  # Worth giving up the GIL for, as NumPy does.
+
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
@@ -30,7 +32,10 @@ class Arena:
 
     def append(self, value: bytes | memoryview) -> int:
         start, size = self.used, len(value)
-        self.reserve(size).data[start : start + size] = value  # NumPy would give up the GIL for it.
+        if size < LONG_COPY_BYTES:
+            self.reserve(size).data[start : start + size] = value
+        else:
+            self.reserve(size)[start : start + size] = np.frombuffer(value, np.uint8)
         self.used += size
         return make_span(start, size)
 

@@ -14,7 +14,7 @@ from importer.formats.parquet.short_decimals import hide_short_decimals, restore
 from importer.sources.files import DataFile
 from importer.sources.storage import Storage
 
-READ_BYTES = 2**18  # Buffered for each column.
+READ_BYTES = 2**19  # Buffered for each column.
 MAX_SHARED_DICTIONARY_BYTES = 2**14  # Arrow copies a dictionary into every slice.
 
 
@@ -87,7 +87,7 @@ class Slices:
     def __init__(
         self, schema: pa.Schema, decoders: list[tuple[pq.ParquetReader, list[int]]], groups: range, rows: int
     ) -> None:
-        self._types = dict(zip(schema.names, schema.types, strict=True))
+        self._decimals = {field.name: field.type for field in schema if pa.types.is_decimal(field.type)}
         self._decoders = decoders
         self._groups = groups
         self.rows = rows
@@ -105,11 +105,10 @@ class Slices:
             ]
             for batch, *others in zip(*streams, strict=True):
                 twins = _by_name(others[0]) if others else {}
-                values = {
-                    name: Values(restore_decimals(array, self._types[name]), twins.get(name))
-                    for name, array in _by_name(batch).items()
-                }
-                yield batch.num_rows, values
+                arrays = _by_name(batch)
+                for name in arrays.keys() & self._decimals.keys():
+                    arrays[name] = restore_decimals(arrays[name], self._decimals[name])
+                yield batch.num_rows, {name: Values(array, twins.get(name)) for name, array in arrays.items()}
 
 
 def _by_name(batch: pa.RecordBatch) -> dict[str, pa.Array]:

@@ -20,6 +20,8 @@ from importer.target.table import ColumnType, Family
 FIRST_BATCH_ROWS = 16
 MAX_BATCH_GROWTH = 32
 SAMPLED_ROWS = 64
+FEW_ROWS = 10_000
+ARENA_BATCHES = 6  # Later stages append several times a batch's own bytes.
 CELL_BYTES = 4  # Beyond its text.
 
 
@@ -65,6 +67,8 @@ class ParquetReader:
             spellings, time_zone = self._choose_spellings(parquet, columns)
             unspelt = {columns.fields[position] for position in self._reading.unspelt}
             wanted = [names[field] for field in spellings]
+            if chunk.rows > FEW_ROWS:  # All at once, as growing would copy it again and again.
+                self._arena.reserve(ARENA_BATCHES * self._reading.batch_bytes)
             slices = parquet.slices(range(chunk.start, chunk.end), wanted, FIRST_BATCH_ROWS)
             for count, values in slices:
                 if first_row + count > end_row:

@@ -38,8 +38,8 @@ def hide_short_decimals(metadata: pq.FileMetaData) -> pq.FileMetaData:
 
 
 def restore_decimals(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    """`array` as decimals, if it is the plain bytes of a column of the type `kind`."""
-    if not (pa.types.is_decimal(kind) and pa.types.is_fixed_size_binary(array.type)):
+    """`array` as decimals, if it is the plain bytes of a column of the decimal type `kind`."""
+    if not pa.types.is_fixed_size_binary(array.type):
         return array
     validity, data = array.buffers()
     words = np.empty(array.offset + len(array), np.int64)
