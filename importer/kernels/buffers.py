@@ -45,13 +45,17 @@ class Arena:
         return np.asarray(starts << 32 | lengths)
 
     def read(self, span: int) -> bytes:
-        start = span_start(span)
-        return self.data[start : start + span_length(span)].tobytes()
+        return read_span(self.data, span)
 
     def read_all(self, spans: Words) -> list[bytes]:
         data, starts = self.data[: self.used].tobytes(), span_starts(spans)
         ends = starts + span_lengths(spans)
         return [data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+
+
+def read_span(data: Bytes, span: int) -> bytes:
+    start = span_start(span)
+    return data[start : start + span_length(span)].tobytes()
 
 
 def span_starts(spans: Words) -> Words:

@@ -107,10 +107,10 @@ class TableWork:
             known[collation] = Weights(collation, partial(_ask_weights, self.context.settings))
         return known[collation]
 
-    def read_chunk(self, chunk: Chunk, unspelt: frozenset[int] = frozenset()) -> Iterator[Batch]:
+    def read_chunk(self, chunk: Chunk, reading: Reading | None = None) -> Iterator[Batch]:
         """Without its followers."""
         rows = 0
-        for batch in open_reader(replace(self.reading, unspelt=unspelt), chunk.file).read(chunk):
+        for batch in open_reader(reading or self.reading, chunk.file).read(chunk):
             rows += batch.count
             yield batch
         if rows != chunk.rows:

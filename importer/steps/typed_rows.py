@@ -1,6 +1,7 @@
 """A chunk as typed rows with their ids, less those that are bad or lose a conflict. Here the modes part."""
 
 from collections.abc import Iterator, Sequence, Set
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -148,8 +149,9 @@ class TypedRows:
         self.record_rejects()
 
     def _batches(self, step: ChunkStep[Result]) -> Iterator[tuple[int, Batch]]:
+        reading = replace(self._work.reading, unspelt=self._unspelt)
         for part, chunk in enumerate(step.chunk.members, step.part):
-            for batch in self._work.read_chunk(chunk, self._unspelt):
+            for batch in self._work.read_chunk(chunk, reading):
                 batch.file_origin = part << ROW_BITS
                 self._chunk, self._batch = chunk, batch
                 yield part, batch

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from importer.kernels.buffers import read_span
 from importer.kernels.jit import Bytes, Words
 from importer.physical.codec.checksum_kernels import measure_pairs
 
@@ -16,8 +17,7 @@ class Pairs:
         self.size, self.longest = measure_pairs(keys, values)
 
     def key(self, pair: int) -> bytes:
-        start, length = divmod(int(self.keys[pair]), 2**32)
-        return self.data[start : start + length].tobytes()
+        return read_span(self.data, int(self.keys[pair]))
 
     def only(self, kept: NDArray[np.bool_]) -> "Pairs":
         return Pairs(self.data, self.keys[kept], self.values[kept], self.rows[kept])

@@ -8,7 +8,8 @@ from django.db.models import F, Sum
 from django.db.models.constants import OnConflict
 from pydantic_core import to_json
 
-from importer.conflicts.losses import Conflict, Reject, RowImage
+from importer.conflicts.losses import Conflict, Reject, Values
+from importer.errors import Place
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ConflictRecord, ImportJob, RejectedRow, TableImport
 from lightning_web.jobs.models.losses import file_hash
@@ -24,8 +25,8 @@ def store_conflicts(table: TableImport, conflicts: Sequence[Conflict]) -> None:
     names = "index_name key lost_file lost_file_hash lost_line lost_values lost_time_zone"
     names += " kept_file kept_file_hash kept_line kept_values kept_time_zone reviewed"
     rows = [
-        (each.number, each.index_name, _json(each.key), *_side(each.lost), *_side(each.kept), False)
-        for each in conflicts
+        (number, index_name, _json(key), *_side(*lost), *_side(*kept), False)
+        for number, index_name, key, lost, kept in conflicts
     ]
     _insert_new(ConflictRecord, table, names, rows)
 
@@ -44,9 +45,9 @@ def store_rejects(table: TableImport, rejects: Sequence[Reject]) -> int:
     return total
 
 
-def _side(row: RowImage) -> tuple[str, int, int | None, str, str]:
-    path, line = (row.at.file, row.at.line) if row.at else ("", None)
-    return *_file_and_hash(path), line, _json(row.values), row.time_zone
+def _side(at: Place | None, values: Values, time_zone: str) -> tuple[str, int, int | None, str, str]:
+    path, line = at[:2] if at else ("", None)
+    return *_file_and_hash(path), line, _json(values), time_zone
 
 
 @lru_cache(256)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections
@@ -25,14 +25,16 @@ def change(statement: str, *values: Value) -> bool:
 
 
 def insert(head: str, rows: Sequence[Sequence[int | str | bytes | None]], tail: str = "") -> int:
-    """Several rows to a statement, as `executemany` sends each alone. Returns how many were inserted."""
-    inserted = 0
-    if rows:
-        marks, count = f"({', '.join(['%s'] * len(rows[0]))})", MAX_PARAMETERS // len(rows[0])
-        with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-            for part in (rows[first : first + count] for first in range(0, len(rows), count)):
-                cursor.execute(f"{head} VALUES {', '.join([marks] * len(part))} {tail}", [*chain(*part)])
-                inserted += cursor.rowcount
+    """Several rows to a statement, as drivers send each alone. Returns how many were inserted."""
+    if not rows:
+        return 0
+    width, inserted = len(rows[0]), 0
+    marks, count = f"({', '.join(['%s'] * width)})", MAX_PARAMETERS // width
+    parts = (list(chain.from_iterable(rows[first : first + count])) for first in range(0, len(rows), count))
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        for size, alike in groupby(parts, len):
+            cursor.executemany(f"{head} VALUES {', '.join([marks] * (size // width))} {tail}", list(alike))
+            inserted += cursor.rowcount
     return inserted
 
 
