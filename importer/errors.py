@@ -14,14 +14,10 @@ class Place(NamedTuple):
     unit: str = "line"  # Parquet files and sheets have rows instead.
 
     def __str__(self) -> str:
-        parts = [self.file]
-        if self.line is not None:
-            parts.append(f"{self.unit} {self.line}")
+        row = self.file if self.line is None else f"{self.file}, {self.unit} {self.line}"
         if self.field is not None:
-            parts.append(f"column {self.field}" + (f" ({self.column})" if self.column else ""))
-        elif self.column:
-            parts.append(f"column {self.column}")
-        return ", ".join(parts)
+            return f"{row}, column {self.field}" + (f" ({self.column})" if self.column else "")
+        return f"{row}, column {self.column}" if self.column else row
 
 
 class ImporterError(Exception):

@@ -4,7 +4,7 @@ import marshal
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 
@@ -110,10 +110,11 @@ def read_cells(rows: Rows, chosen: Sequence[int] | Words) -> list[Cells]:
 
 def printable_values(table: Table, cells: Cells) -> Values:
     """Cells as text that any database can hold. Bytes that are no such text are shown in hex."""
+    text = " ".join(filter(None, cast("list[str]", cells)))  # Only a string can be true.
+    if text.isascii() and "\0" not in text and "0x" not in text and False not in cells:
+        return cast("Values", dict(zip(table.column_names, cells, strict=False)))
     return {
-        column.name: cell
-        if cell is None or (cell.isascii() and "\0" not in cell and cell[:2] != "0x")
-        else _printable(column, cell)
+        column.name: cell and _printable(column, cell)
         for column, cell in zip(table.columns, cells, strict=False)
         if not isinstance(cell, bool)
     }

@@ -6,6 +6,7 @@ that Lightning's own counter goes on undisturbed. `offset` holds the line.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import blake2b
 
 from pymysql.constants import ER
@@ -64,7 +65,7 @@ class TaskInfo:
         return (self._first_id + number) % 2**63 - 2**63
 
     def _record(self, number: int, at: Place | None, error: str, row_data: str, rest: str) -> str:
-        place = f"{_text(at.file[-MAX_PATH_CHARACTERS:])},{at.line or 0}" if at else "'',0"
+        place = f"{_path(at.file)},{at.line or 0}" if at else "'',0"
         return f"({self._id(number)},{self._owner},{place},{_text(error)},{_text(row_data)}{rest})"
 
     def prepare(self, table: str) -> bool:
@@ -141,6 +142,11 @@ def _tuple(values: Values) -> str:
         for value in values.values()
     ]
     return f"({','.join(literals)})"
+
+
+@lru_cache(256)
+def _path(path: str) -> str:
+    return _text(path[-MAX_PATH_CHARACTERS:])
 
 
 def _text(text: str) -> str:

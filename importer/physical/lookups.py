@@ -16,6 +16,7 @@ from importer.target.session import Session, SqlError
 from importer.target.table import Column, Family, TableName, quote_name
 
 SAMPLED_ROWS = 200
+FEW_SAMPLED_ROWS = 20  # Of a small table, where more would cost as much as importing it.
 ROWS_PER_KEY = 3
 MAX_VALUE_BYTES = 1024
 RESCANNED_ROWS = 100_000  # Enough to meet the sample again.
@@ -46,10 +47,13 @@ class Lookup(NamedTuple):
         return [argument for match in self.matches.values() for argument in match.arguments]
 
 
-def look_up_samples(session: Session, name: TableName, info: TableInfo, fix: str) -> str | None:
+def look_up_samples(
+    session: Session, name: TableName, info: TableInfo, fix: str, *, is_small: bool
+) -> str | None:
     """Raises if a key does not lead to a row that is there. Returns why it could not be tried, if so."""
     try:
-        if key := _find_broken_key(session, name, _choose_lookups(session, name, info)):
+        lookups = _choose_lookups(session, name, info, FEW_SAMPLED_ROWS if is_small else SAMPLED_ROWS)
+        if key := _find_broken_key(session, name, lookups):
             problem = f"TiDB cannot find an imported row through the key {key}."
             raise VerificationError(problem, at=str(name), fix=fix)
     except SqlError as error:
@@ -74,7 +78,7 @@ def _keys_to_try(info: TableInfo, columns: Sequence[Column]) -> dict[str, list[i
     return {key: [*positions, *identity] for key, positions in keys.items() if usable.issuperset(positions)}
 
 
-def _choose_lookups(session: Session, name: TableName, info: TableInfo) -> list[Lookup]:
+def _choose_lookups(session: Session, name: TableName, info: TableInfo, most_rows: int) -> list[Lookup]:
     columns = info.describe(name, hidden=True).columns
     if not (keys := _keys_to_try(info, columns)):
         return []
@@ -82,7 +86,7 @@ def _choose_lookups(session: Session, name: TableName, info: TableInfo) -> list[
     terms = _select_list(_term(columns[position]) for position in wanted)
     rows = [
         {position: _match(columns[position], answer) for position, answer in zip(wanted, row, strict=True)}
-        for row in session.query(f"SELECT {terms} FROM {name.sql} USE INDEX() LIMIT {SAMPLED_ROWS}")
+        for row in session.query(f"SELECT {terms} FROM {name.sql} USE INDEX() LIMIT {most_rows}")
     ]
     lookups = []
     for key, positions in keys.items():

@@ -157,10 +157,10 @@ class TypedRows:
                 yield part, batch
 
     def _leave_out(self, rejected: list[int]) -> None:
-        losers = self._losers.among(self.rows) if self._losers else ()
+        losers = self._losers.among(self.rows) if self._losers else np.empty(0, np.int64)
         if rejected or len(losers):
             is_kept = np.ones(self.rows.count, np.bool_)
-            is_kept[rejected] = is_kept[list(losers)] = False
+            is_kept[rejected] = is_kept[losers] = False
             self.rows.keep(np.flatnonzero(is_kept))
             self._rejected += len(rejected)
             self._lost += len(losers)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 
@@ -127,6 +128,10 @@ class Table:
     columns: tuple[Column, ...]  # In the order of SELECT *.
     unique_keys: tuple[UniqueKey, ...] = ()
     auto_random: AutoRandom | None = None
+
+    @cached_property
+    def column_names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
 
     @property
     def given_positions(self) -> list[int]:

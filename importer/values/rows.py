@@ -10,6 +10,7 @@ from importer.kernels.buffers import with_room
 from importer.kernels.jit import ByteGrid, WordGrid, Words
 from importer.kernels.spans import DEFAULT, NULL, TEXT
 from importer.target.table import ROW_ID, Table
+from importer.values.row_kernels import keep_cells
 
 
 class Rows:
@@ -69,9 +70,7 @@ class Rows:
 
     def keep(self, kept: Words) -> None:
         """Drop all other rows. The batch's own grids stay as they were read."""
-        for grid in (self.spans, self.words, self.kinds):
-            for column in grid[: len(self.table.columns)]:
-                column[: len(kept)] = column[kept]
+        keep_cells(kept, len(self.table.columns), self.spans, self.words, self.kinds)
         self.batch = replace(self.batch, lines=self.batch.lines[kept], count=len(kept))
         self.ordinals = self.ordinals[kept]
 

@@ -18,9 +18,7 @@ from importer.steps.results import TablePlan
 from importer.steps.step import Context, Phase, TableStep
 from importer.steps.table_work import ROW_BITS, TableWork
 
-RECORDS_PER_PORTION = 2500
-# Recording is all Python. Beside an upload, few threads should do it while the others go on.
-RECORDS_BESIDE_UPLOAD = 8 * RECORDS_PER_PORTION
+RECORDS_PER_STEP = 10_000
 PORTION_BYTES = 8 * 2**20  # Of one side's rows, in memory at once.
 
 
@@ -28,7 +26,6 @@ class RecordConflicts(TableStep[Record]):
     phase: ClassVar[Phase] = Phase.VERIFY
 
     first: int
-    count: int
     upload_rank: int | None  # In physical mode, every chunk is read before the last upload begins.
 
     @property
@@ -42,12 +39,12 @@ class RecordConflicts(TableStep[Record]):
     def run(self, context: Context) -> Record:
         work, [settled] = TableWork(context, self.table), context.results(Settled, self.table)
         assert settled.outcome
-        verdicts = settled.outcome.verdicts.open()[self.first : self.first + self.count]
+        stop = min(self.first + RECORDS_PER_STEP, settled.outcome.recorded)
+        verdicts = settled.outcome.verdicts.open()[self.first : stop]
         chunks = recipe_for(work.plan.mode).chunks_done(context, self.table)
         noted = [chunk.sightings for chunk in chunks if chunk.sightings]
         fetched = [chunk.existing for chunk in context.results(Sifted, self.table) if chunk.existing]
-        largest_bytes = max(file.largest_bytes for file in noted + fetched)
-        portion = max(1, min(RECORDS_PER_PORTION, PORTION_BYTES // largest_bytes))
+        portion = max(1, PORTION_BYTES // max(file.largest_bytes for file in noted + fetched))
         for first in range(0, len(verdicts), portion):
             record_conflicts(work, _describe(work, verdicts[first : first + portion], noted))
             context.check()
@@ -55,13 +52,13 @@ class RecordConflicts(TableStep[Record]):
 
 
 def recording_steps(plan: TablePlan, table: int, recorded: int) -> Iterator[RecordConflicts]:
-    rank, most = None, RECORDS_PER_PORTION
+    rank = None
     if plan.physical:
         from importer.steps.physical.recipe import last_upload_rank
 
-        rank, most = last_upload_rank(plan), RECORDS_BESIDE_UPLOAD
-    for first in range(0, recorded, most):
-        yield RecordConflicts(table=table, first=first, count=min(most, recorded - first), upload_rank=rank)
+        rank = last_upload_rank(plan)
+    for first in range(0, recorded, RECORDS_PER_STEP):
+        yield RecordConflicts(table=table, first=first, upload_rank=rank)
 
 
 def _describe(work: TableWork, verdicts: WordGrid, noted: Sequence[Sightings]) -> list[Conflict]:
@@ -69,7 +66,7 @@ def _describe(work: TableWork, verdicts: WordGrid, noted: Sequence[Sightings]) -
     sightings = _find_existing(work, verdicts) | _find(
         [(file.least, file) for file in noted], origins, origins
     )
-    images = {origin: _image(work, origin, sighting) for origin, sighting in sightings.items()}
+    images = _images(work.plan, sightings)
     return [
         describe_conflict(table, table.unique_keys[key], loser, images[loser], images[winner])
         for loser, winner, key in verdicts.tolist()
@@ -98,10 +95,9 @@ def _find(files: Sequence[tuple[int, Sightings]], origins: Words, near: Words) -
     return found
 
 
-def _image(work: TableWork, origin: int, sighting: Sighting) -> RowImage:
-    line, unit, cells, time_zone = sighting
-    values = printable_values(work.plan.table, cells)
-    if origin < 0:
-        return RowImage(None, values, TIME_ZONE)
-    path = work.plan.parts[origin >> ROW_BITS].file.path
-    return RowImage(Place(path, line, None, None, unit), values, time_zone)
+def _images(plan: TablePlan, sightings: dict[int, Sighting]) -> dict[int, RowImage]:
+    table, images = plan.table, {}
+    for origin, (line, unit, cells, time_zone) in sightings.items():
+        at = Place(plan.parts[origin >> ROW_BITS].file.path, line, None, None, unit) if origin >= 0 else None
+        images[origin] = RowImage(at, printable_values(table, cells), time_zone if at else TIME_ZONE)
+    return images

@@ -54,16 +54,15 @@ class EncodeChunk(ChunkStep[Encoded]):
                         ledger.add(stream, pairs.without_values(), origin, unique=True)
                 done_bytes = self.chunk.bytes_of(typed.count) // 2
                 context.report(Progress(done_bytes=done_bytes, rows_read=typed.count))
-            done = typed.outcome()
-            return Encoded(
-                done=done.model_copy(update={"adjustments": done.adjustments + encoder.adjustments}),
-                records=records.finish(),
-                entries=entries.finish(),
-                ledger=ledger.finish(),
-                source_bytes=self.chunk.total_bytes,
-                checksum=checksum.result(),
-                greatest_row_id=typed.greatest[row_id] if row_id else 0,
-            )
+            spills = {"records": records.finish(), "entries": entries.finish(), "ledger": ledger.finish()}
+        done = typed.outcome()  # It may wait for the disk, so not during the turn.
+        return Encoded(
+            done=done.model_copy(update={"adjustments": done.adjustments + encoder.adjustments}),
+            source_bytes=self.chunk.total_bytes,
+            checksum=checksum.result(),
+            greatest_row_id=typed.greatest[row_id] if row_id else 0,
+            **spills,
+        )
 
 
 def _row_id_column(info: TableInfo) -> IdColumn | None:

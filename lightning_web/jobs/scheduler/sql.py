@@ -25,13 +25,15 @@ def change(statement: str, *values: Value) -> bool:
 
 
 def insert(head: str, rows: Sequence[Sequence[int | str | bytes | None]], tail: str = "") -> int:
-    """Several rows to a statement, as drivers send each alone. Returns how many were inserted."""
+    """Several rows to a statement, as most drivers send each alone. Returns how many were inserted."""
     if not rows:
         return 0
-    width, inserted = len(rows[0]), 0
+    connection, width, inserted = connections[DEFAULT_DB_ALIAS], len(rows[0]), 0
     marks, count = f"({', '.join(['%s'] * width)})", MAX_PARAMETERS // width
+    if connection.vendor == "mysql":  # Its driver joins rows by itself, and minds the size of a packet.
+        count = 1
     parts = (list(chain.from_iterable(rows[first : first + count])) for first in range(0, len(rows), count))
-    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+    with connection.cursor() as cursor:
         for size, alike in groupby(parts, len):
             cursor.executemany(f"{head} VALUES {', '.join([marks] * (size // width))} {tail}", list(alike))
             inserted += cursor.rowcount
