@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from pymysql.constants import ER
@@ -63,15 +63,12 @@ def may_be_a_rows_fault(error: SqlError) -> bool:
 
 
 def insert_by_halves(
-    session: Session,
-    inserts: Inserts,
-    statement: Statement,
-    warnings: list[Adjustment],
-    is_sought: Callable[[SqlError], bool] = may_be_a_rows_fault,
+    session: Session, inserts: Inserts, statement: Statement, warnings: list[Adjustment]
 ) -> Iterator[Refusal]:
     """Insert every row that the server takes, in order, in an open transaction that checks keys at once.
 
     A refused statement leaves nothing behind, and accepted halves stay, so that a row meets those before it.
+    An error that has ended the transaction is raised, or what follows would be committed with no marker.
     """
     pending = [statement.rows]
     while pending:
@@ -79,7 +76,7 @@ def insert_by_halves(
         try:
             session.execute(sql := inserts.sql(statement, rows))
         except SqlError as error:
-            if not is_sought(error):
+            if not (may_be_a_rows_fault(error) and session.is_still_in_transaction()):
                 raise
             if len(rows) == 1:
                 yield Refusal(rows[0], _blame(error, inserts, statement, rows[0]), sql)

@@ -7,7 +7,7 @@ allows, so one sender can go on where another's transaction ended.
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -214,7 +214,6 @@ class _Sender:
                 return len(transaction), self._send(session, transaction)
         except SqlError as error:
             if not may_be_a_rows_fault(error):
-                error.at = error.at or _find_cause(session, transaction, error)
                 raise
         session.execute("ROLLBACK")
         if (warnings := self._send_with_care(session, transaction)) is not None:
@@ -280,33 +279,7 @@ def _tolerate_nothing(session: Session, first_row: int, refusals: Iterator[Refus
         raise refusal.error
 
 
-def _find_cause(session: Session, transaction: _Transaction, error: SqlError) -> Place | None:
-    """The row that brings back an error of no known kind. It is named, but never tolerated.
-
-    An error that comes with the very first row may come with any.
-    """
-    if is_transient(error):
-        return None
-    with suppress(SqlError):
-        session.execute("ROLLBACK")
-        session.execute("BEGIN")
-        try:
-            for _, inserts, statement in transaction:
-                for refusal in insert_by_halves(
-                    session, inserts, statement, [], lambda e: e.code == error.code
-                ):
-                    is_first = statement is transaction[0].statement and refusal.row == statement.rows[0]
-                    return None if is_first else inserts.place(refusal.row)
-        finally:
-            session.execute("ROLLBACK")
-    return None
-
-
 def _with_context(error: SqlError, first: _Insert) -> SqlError:
-    if isinstance(error.at, Place):
-        error.problem = f"The server refuses this row: {error.problem}"
-        error.fix = "Correct the row, or change the table."
-        return error
     error.problem = f"The rows from {first.place} on could not be loaded: {error.problem}"
     error.fix = error.fix or "Once the cause is mended, resume the import."
     return error

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import pymysql
-from pymysql.constants import CR
+from pymysql.constants import CR, SERVER_STATUS
 
 from importer.config import Settings
 from importer.errors import SettingsError, TargetError
@@ -104,6 +104,11 @@ class Session:
         """Wait for the statement that was sent, and return the number of rows affected."""
         with self._translated():
             return self._connection.next_result()
+
+    def is_still_in_transaction(self) -> bool:
+        """After an error, whose reply does not say whether the server has rolled everything back."""
+        self.execute("DO 0")
+        return bool(self._connection.server_status & SERVER_STATUS.SERVER_STATUS_IN_TRANS)
 
     @property
     def warning_count(self) -> int:

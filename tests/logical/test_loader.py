@@ -5,10 +5,10 @@ from itertools import count
 import pytest
 
 from importer.errors import BadValueError, TargetError, VerificationError
-from importer.logical import diagnosis
 from importer.logical.diagnosis import DuplicateRowError
 from importer.target import retry
 from importer.target.session import Session, SqlError, connect
+from tests.logical.conftest import job_on
 from tests.logical.support import relay
 from tests.target.helpers import confined_user, settings_for
 
@@ -189,9 +189,41 @@ def test_a_server_in_trouble_gets_smaller_transactions_and_each_row_once(job, ve
     assert job.commits == sorted([100, 200, 300, 400, 500, 125 if verdict == "drop" else 225])
 
 
-def test_an_error_of_no_known_kind_names_the_row_that_causes_it(job, monkeypatch):
-    monkeypatch.setattr(diagnosis, "_ROW_ERRORS", set())
-    job.create("(n INT CHECK (n <> 41))")
-    with pytest.raises(SqlError, match=r"line 42\b.*The server refuses this row"):
-        job.load(NUMBERS)
+def refuse_in_trigger(job, condition, code):
+    job.create("(n INT)")
+    name, signal = job.table.name, f"SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = {code}"
+    trigger = f"CREATE TRIGGER {name.database}.refuse BEFORE INSERT ON {name.sql} FOR EACH ROW"
+    job.server.query(f"{trigger} IF {condition} THEN {signal}; END IF")
+
+
+def test_no_row_is_blamed_for_a_transactions_size(mariadb_job):
+    refuse_in_trigger(mariadb_job, "NEW.n = 41", 8004)
+    with pytest.raises(SqlError, match=r"The rows from t.csv, line 1 on could not be loaded"):
+        mariadb_job.load(NUMBERS)
+
+
+@pytest.mark.parametrize("code", [1206, 1644], ids=["of no known kind", "a row's fault"])
+def test_no_statement_follows_an_error_that_has_ended_its_transaction(mariadb_job, code):
+    class RollingBack(Session):
+        def execute(self, sql, *args):
+            try:
+                return super().execute(sql, *args)
+            except SqlError:
+                super().execute("ROLLBACK")
+                raise
+
+    job = mariadb_job
+    refuse_in_trigger(job, "NEW.n = 175", code)
+    with pytest.raises(SqlError, match=f"line 101 on .*error {code}"):
+        job.load(NUMBERS, sessions=lambda: RollingBack(settings_for(job.server)))
+    assert (job.stored(), job.marked()) == (EACH_ONCE[:100], 100)
+    job.server.query(f"DROP TRIGGER {job.table.name.database}.refuse")
+    assert (job.load(NUMBERS), job.stored()) == (500, EACH_ONCE)
+
+
+def test_the_search_goes_on_in_an_optimistic_transaction(simulator, database):
+    job = job_on(simulator, database)
+    job.create("(n INT PRIMARY KEY)")
+    with pytest.raises(DuplicateRowError, match="line 51"):
+        job.load([*NUMBERS[:50], *NUMBERS[20:]])
     assert (job.stored(), job.marked()) == ([], 0)
