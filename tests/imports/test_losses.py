@@ -165,7 +165,14 @@ def test_15_blank_rows_of_a_single_column_are_rows(bench):
 def test_16_no_row_is_eaten_as_a_header_or_cut_at_a_quoted_line_break(bench):
     with pytest.raises(SourceError, match=r"line 1: .* looks like a row.*header = false"):
         bench.load(PAIR, "1,x\n2,y\n", settings=csv_options(header_schema_match=False))
-    bench.run({"mydumper": {"columns": [{"table": "*.t", "rename": {"1": "a", "x": "b"}}]}})
+    bench.run(
+        {
+            "mydumper": {
+                "columns": [{"table": "*.t", "by-position": ["a", "b"]}],
+                "csv": {"header-schema-match": False},
+            }
+        }
+    )
     assert bench.rows() == [(2, "y")]
     bench.drop()
     strict = {"mydumper": {"strict-format": True, "max-region-size": 64, "csv": {"terminator": "\n"}}}

@@ -181,7 +181,8 @@ class _Sniffer:
         if header.fields and not self._score(header.fields):
             if self.table:
                 columns = self._map(self.table, layout.fields, header.start)
-                refuse_row_as_header(self.table, columns, header.fields, self._place(header.start))
+                at = self._place(header.start)
+                refuse_row_as_header(self.settings, self.table, columns, header.fields, at)
             self.remarks.append("Its first line names no column, but is skipped, as header = true says.")
         return layout, header.end
 

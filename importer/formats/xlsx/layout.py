@@ -97,7 +97,7 @@ def check_unread_header(
     fields = [cell.text if (cell := header.cells.get(column)) else "" for column in layout.columns]
     if not count_column_names(settings, table, fields):
         at = place(file.path, header.number)
-        refuse_row_as_header(table, layout.map(settings, table, file, at), fields, at)
+        refuse_row_as_header(settings, table, layout.map(settings, table, file, at), fields, at)
 
 
 def place(path: str, row: int) -> Place:
