@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from pymysql.constants import ER
 from pymysql.converters import escape_string
 
 from importer.errors import BadValueError, TargetError
@@ -27,8 +28,8 @@ from importer.values.rows import Rows
 ROW_NUMBER = Column("_lightning_row", ColumnType(Family.INTEGER, 8), nullable=False)
 TEMPORARY_TABLE = "_lightning_computed"
 
-# Beyond those of any INSERT: a function's own complaints, and 1114 for results that fill the table.
-_EXPRESSION_ERRORS = {1105, 1114, 1139, 1210, 1235, 1301, 3145, 3149, 3153, 3154, 3158, 3165, 3853}
+# Beyond those of any INSERT: a function's complaints without a code, and results that fill the table.
+_EXPRESSION_ERRORS = {ER.UNKNOWN_ERROR, ER.NOT_SUPPORTED_YET, ER.RECORD_FILE_FULL}
 
 
 @dataclass(frozen=True)
