@@ -3,6 +3,7 @@
 At a release, `python -m tests.stored.test_released_formats` records the fields as they are.
 """
 
+import inspect
 import json
 from pathlib import Path
 
@@ -20,7 +21,7 @@ def stored_fields():
     steps = [
         kind
         for kind in STEP_KINDS.values()
-        if kind.__module__.startswith("importer.") and hasattr(kind, "phase")
+        if kind.__module__.startswith("importer.") and not inspect.isabstract(kind)
     ]
     schemas = {}
     for model in {*steps, *(step.result_type for step in steps)}:
