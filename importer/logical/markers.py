@@ -5,7 +5,8 @@ from row 0, and the primary key lets each link be made once, which is a compare-
 INSERT right. Each job has a marker table of its own.
 
 Markers with a negative table number are notes for other jobs: which table each number stands for, and that
-the job has ended although its marker table could not be dropped.
+the job has ended although its marker table could not be dropped. The one note that another job may add
+says that a table has been emptied since. It has that table's number, and so goes when the table starts again.
 """
 
 import re
@@ -22,10 +23,10 @@ from importer.target.session import Session, SqlError
 from importer.target.table import TableName, quote_name
 
 LOCK_TIMEOUT_S = 60
-MAX_DELETED_AT_ONCE = 100_000
 OWN_DATABASE = "lightning_metadata"  # One of any other name may be somebody's, however empty.
 
 _NAMING, _ENDED = -1, -2
+_NO_CHUNK = bytes(16)
 _TABLE_NAME = re.compile("_lightning_web_([0-9a-f]{32})")
 _GONE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR)
 
@@ -51,8 +52,11 @@ class Markers:
         return _sum_rows(session, self, "table_number = %s", table_number)
 
     def rows_by_table(self, session: Session) -> dict[int, int]:
+        """Nothing if another process has just dropped the markers."""
         sums = f"SELECT table_number, SUM(row_count) FROM {self.table.sql} WHERE table_number >= 0"
-        return {int(number): int(rows) for number, rows in session.query(f"{sums} GROUP BY table_number")}
+        with ignoring(*_GONE, *DENIED):
+            return {int(number): int(rows) for number, rows in session.query(f"{sums} GROUP BY table_number")}
+        return {}
 
     def name_table(self, session: Session, table_number: int, name: TableName, server_id: int) -> None:
         self._note(session, _NAMING, _identify(name, server_id), table_number)
@@ -60,18 +64,20 @@ class Markers:
     def has_left_rows(self, session: Session, name: TableName, server_id: int) -> bool:
         with ignoring(*_GONE, *DENIED):
             numbers = self._numbers(session, {name: server_id})
-            if any(self.rows_loaded(session, number) > 0 for number in numbers):
+            if any(self.rows_loaded(session, n) > 0 and not self.is_superseded(session, n) for n in numbers):
                 return not session.query(f"SELECT 1 FROM {self.table.sql} WHERE table_number = %s", _ENDED)
         return False
 
-    def forget(self, session: Session, server_ids: Mapping[TableName, int]) -> None:
-        """Another job has imported these tables since, so these markers no longer say what is in them."""
+    def supersede(self, session: Session, server_ids: Mapping[TableName, int]) -> None:
+        """Another job has found these tables empty, so the rows that these markers vouch for are gone."""
         with ignoring(*_GONE, *DENIED):
             for number in self._numbers(session, server_ids):
-                # In portions, as TiDB limits a transaction's size.
-                delete = f"DELETE FROM {self.table.sql} WHERE table_number = %s LIMIT {MAX_DELETED_AT_ONCE}"
-                while session.execute(delete, number) == MAX_DELETED_AT_ONCE:
-                    pass
+                if self.rows_loaded(session, number) > 0:
+                    self._note(session, number, _NO_CHUNK, 0)
+
+    def is_superseded(self, session: Session, table_number: int) -> bool:
+        note = f"SELECT 1 FROM {self.table.sql} WHERE table_number = %s AND chunk = %s"
+        return bool(session.query(note, table_number, _NO_CHUNK))
 
     def drop(self, session: Session) -> list[str]:
         """Drop the marker table, and the bookkeeping database if nothing else is in it. Returns remarks."""
@@ -81,7 +87,7 @@ class Markers:
             if error.code not in DENIED:
                 raise
             with ignoring(*_GONE, *DENIED):
-                self._note(session, _ENDED, bytes(16), 0)
+                self._note(session, _ENDED, _NO_CHUNK, 0)
             return [f"{self.table} is no longer needed, but this user may not drop it."]
         if self.database == session.settings.lightning.meta_schema_name == OWN_DATABASE:
             with _bookkeeping_lock(session), ignoring(ER.BAD_DB_ERROR, *DENIED):

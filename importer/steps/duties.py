@@ -73,8 +73,7 @@ def rows_marked(settings: Settings, job_key: str, databases: Sequence[str]) -> d
     counts: dict[int, int] = {}
     with connect(settings) as session:
         for markers in _markers_of(session, job_key, databases):
-            with ignoring(*DENIED):
-                counts |= markers.rows_by_table(session)
+            counts |= markers.rows_by_table(session)
     return counts
 
 

@@ -9,7 +9,7 @@ from importer.steps.results import Estimate, Mode, Part, TablePlan
 from importer.steps.scan import table_steps
 from importer.steps.small_table import ImportSmallTable, is_small
 from importer.steps.step import Context, Phase, Step, TableStep
-from importer.steps.unfinished import find_unfinished, may_settle_by_keys, would_double
+from importer.steps.unfinished import find_stopped, find_unfinished, may_settle_by_keys, would_double
 from importer.target.contents import greatest_id, has_rows, server_id
 from importer.target.create_table import read_create_table
 from importer.target.describe import show_table
@@ -44,9 +44,10 @@ class PrepareTable(TableStep[TablePlan]):
                 )
             table = self.as_defined or read_create_table(sql, self.name, is_tidb=session.server.is_tidb)
             had_rows = not self.as_defined and has_rows(session, self.name)
-            unfinished = find_unfinished(context, session, self.name) if had_rows and self.parts else None
+            find = find_stopped if settings.lightning.check_only else find_unfinished  # It takes no locks.
+            unfinished = find(context, session, self.name) if had_rows and self.parts else None
             if unfinished and not may_settle_by_keys(context, table):
-                raise would_double(self.name, unfinished.label)
+                raise would_double(self.name, unfinished)
             if had_rows and self.parts and settings.conflict.strategy in ("", "error"):
                 context.log("warning", f"{self.name} holds rows already, and the import adds to them.")
             ids = id_column(table) if had_rows else None
@@ -58,7 +59,7 @@ class PrepareTable(TableStep[TablePlan]):
                 time_zone=session.time_zone,
                 is_new=self.is_new,
                 had_rows=had_rows,
-                unfinished_job=unfinished.label if unfinished else "",
+                unfinished_job=unfinished,
                 has_foreign_keys="FOREIGN KEY" in sql,
                 server_id=0 if self.as_defined else server_id(session, self.name),
                 greatest_id=greatest_id(session, table, ids.position, ids.counter_bits) if ids else 0,

@@ -7,6 +7,7 @@ from importer.conflicts.sightings import Sightings
 from importer.formats.batch import Chunk
 from importer.record import Record
 from importer.sources.files import DataFile
+from importer.steps.step import UnfinishedJob
 from importer.target.table import Table, TableName
 from importer.values.adjustments import Adjustment
 
@@ -73,7 +74,7 @@ class TablePlan(Record):
     # Whether the files are first read to find their conflicts, and how much of each row is then cast.
     sifting: Literal["keys", "rows"] | None = None
     had_rows: bool = False
-    unfinished_job: str = ""  # The label of one that left some of those rows.
+    unfinished_job: UnfinishedJob | None = None  # One that left some of those rows.
     has_foreign_keys: bool = False
     records_on_target: bool = True  # Conflicts and bad rows go to Lightning's tables too.
     is_small: bool = False  # All its steps run as one.

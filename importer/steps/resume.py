@@ -96,10 +96,10 @@ def read_plans(context: Context, table_count: int) -> dict[int, TablePlan]:
 
 
 def drop_markers(session: Session, job_key: str, plans: Sequence[TablePlan]) -> list[str]:
-    """A finished job's own, and those that others had for its tables. Returns remarks on what stays."""
-    imported = {plan.table.name: plan.server_id for plan in plans if plan.parts}
-    for markers in find_markers(session, {name.database for name in imported}, but=job_key):
-        markers.forget(session, imported)
+    """A finished job's own. Others learn which tables it found empty. Returns remarks on what stays."""
+    refilled = {plan.table.name: plan.server_id for plan in plans if plan.parts and not plan.had_rows}
+    for markers in find_markers(session, {name.database for name in refilled}, but=job_key):
+        markers.supersede(session, refilled)
     databases = {plan.marker_database for plan in plans} - {""}
     return [remark for database in databases for remark in Markers(job_key, database).drop(session)]
 
@@ -155,6 +155,9 @@ class _Inspection:
             return self._physical_change()
         if self.plan.marker_database and self._are_markers_gone:
             return TargetError("The job's progress markers are gone from the target.")
+        if self._loaded and self._markers.is_superseded(self._session, self.number):
+            fix = "If that import has taken this one's place, cancel this job."
+            return TargetError("It was emptied, and another import has filled it.", fix=fix)
         if self._is_filled and not self.plan.had_rows and not self._has_written:
             return TargetError("Something else has written to it.")
         if self._now != self.plan.table and not self._may_go_on_as(self._now):
@@ -219,12 +222,13 @@ class _Inspection:
         """The rows that the markers vouch for, or None if the markers are gone."""
         if not self.plan.marker_database or self.standing.is_settled:
             return 0
-        markers = Markers(self._context.job_key, self.plan.marker_database)
-        return (
-            markers.rows_loaded(self._session, self.number)
-            if show_create(self._session, markers.table)
-            else None
-        )
+        if not show_create(self._session, self._markers.table):
+            return None
+        return self._markers.rows_loaded(self._session, self.number)
+
+    @property
+    def _markers(self) -> Markers:
+        return Markers(self._context.job_key, self.plan.marker_database)
 
 
 def _is_retyped(before: Table, after: Table) -> bool:

@@ -63,6 +63,7 @@ class Receipt(Record):
 class UnfinishedJob(NamedTuple):
     key: str
     label: str  # What a person can find it by.
+    has_verified_table: bool = False
 
 
 class NotYet(Exception):  # noqa: N818
@@ -129,7 +130,7 @@ class Context(Protocol):
         """Store what the prechecks found, whether or not the job goes on."""
 
     def unfinished_job(self, name: TableName, server_id: int) -> UnfinishedJob | None:
-        """The latest other job on record to have written to a table, unless it has succeeded."""
+        """Another job on record that has not finished, and whose rows may still be in a table."""
 
     def settle(self, table: int, receipt: Receipt) -> None:
         """Record what became of a table, once this step is recorded as done."""

@@ -12,7 +12,7 @@ from importer.errors import ImporterError
 from importer.formats.batch import Batch, Chunk
 from importer.kernels.spans import DEFAULT, NULL
 from importer.steps.results import ChunkDone
-from importer.steps.step import Result, TableStep
+from importer.steps.step import Result, TableStep, UnfinishedJob
 from importer.steps.surveys import greatest_given_id, greatest_given_row_id
 from importer.steps.table_work import ROW_BITS, TableWork
 from importer.steps.unfinished import would_double
@@ -172,8 +172,8 @@ class TypedRows:
             column.forget_nulls(rows)
         bad_cells = self._caster.cast_what_fits(rows, rules, self._given)
         bad_rows = [*(cell.row for cell in bad_cells), *batch.misfits]
-        if self._work.plan.unfinished_job:
-            self._require_keys(bad_rows)
+        if unfinished := self._work.plan.unfinished_job:
+            self._require_keys(bad_rows, unfinished)
         for column in self._id_columns:
             missing = column.missing(rows, keeps_zero=self._keeps_zero)
             if bad_rows:
@@ -185,7 +185,7 @@ class TypedRows:
                 self._caster.cast(rows, rules, [column.position])
         return bad_cells
 
-    def _require_keys(self, bad_rows: list[int]) -> None:
+    def _require_keys(self, bad_rows: list[int], unfinished: UnfinishedJob) -> None:
         """Only a key that the source gives in full can meet the copy that an unfinished job has left."""
         rows, plan = self.rows, self._work.plan
         is_given = rows.kinds[: len(plan.table.columns), : rows.count] < NULL
@@ -198,7 +198,7 @@ class TypedRows:
                 is_safe |= is_given[np.array(columns)].all(axis=0)
         if not is_safe.all():
             reason = f"The row at {rows.batch.place(int(is_safe.argmin()))} gives no unique key."
-            raise would_double(plan.table.name, plan.unfinished_job, reason)
+            raise would_double(plan.table.name, unfinished, reason)
 
     @cached_property
     def _keeps_zero(self) -> bool:

@@ -9,6 +9,7 @@ from importer.logical.markers import find_markers
 from importer.steps.step import Context, UnfinishedJob
 from importer.target.contents import server_id
 from importer.target.findings import UNFINISHED_ROWS
+from importer.target.locks import TableLocks
 from importer.target.session import Session
 from importer.target.table import Table, TableName
 
@@ -26,17 +27,31 @@ def find_unfinished(context: Context, session: Session, name: TableName) -> Unfi
     return None
 
 
+def find_stopped(context: Context, session: Session, name: TableName) -> UnfinishedJob | None:
+    """For a job without the table's lock. One that holds its own locks may yet finish."""
+    job = find_unfinished(context, session, name)
+    if not job or TableLocks(session, job.key).is_held(name.database):
+        return None
+    return find_unfinished(context, session, name)  # It may have let go of them because it has just finished.
+
+
 def may_settle_by_keys(context: Context, table: Table) -> bool:
     """Then a row that has its key meets its earlier copy as a conflict."""
     return context.settings.conflict.is_resolved and bool(table.unique_keys)
 
 
-def would_double(name: TableName, job_label: str, reason: str = "") -> TargetError:
+def would_double(name: TableName, job: UnfinishedJob, reason: str = "") -> TargetError:
+    if job.has_verified_table:
+        problem = f"It was imported in full and verified by {job.label}. The same files would double it."
+        way_on = "Resume that import, or leave this table out with mydumper.filter."
+    else:
+        problem = f"It holds rows of an unfinished import, {job.label}, and this one could load them again."
+        way_on = "Resume that import, or empty the table with TRUNCATE TABLE."
     return TargetError(
-        f"It holds rows of an unfinished import, {job_label}, and this one could load them again. "
-        f"{reason}".strip(),
+        f"{problem} {reason}".strip(),
         at=str(name),
-        fix="Resume that import, or empty the table with TRUNCATE TABLE. If every row has a unique key, "
-        'conflict.strategy = "replace" is safe too. To add to the rows regardless, add '
-        f"{UNFINISHED_ROWS!r} to lightning.skip-checks.",
+        fix=f'{way_on} If every row has a unique key, conflict.strategy = "replace" is safe too. '
+        f"If these are other rows, add {UNFINISHED_ROWS!r} to lightning.skip-checks. To need that only once, "
+        "first cancel that import (lightning-import-ctl -checkpoint-remove all), or drop its marker table "
+        "if its record is lost.",
     )

@@ -1,5 +1,7 @@
 """Rows that an unfinished import has left are never loaded a second time by another."""
 
+import re
+
 import pytest
 
 from importer.errors import BadValueError, TargetError
@@ -75,3 +77,14 @@ def test_the_check_can_be_skipped_by_its_name(bench):
     leave_unfinished(bench, "(a INT, b INT)")
     bench.load("(a INT, b INT)", "a,b\n", MORE, settings={"lightning": {"skip-checks": ["unfinished-rows"]}})
     assert bench.rows() == ALL
+
+
+def test_after_an_override_the_refusals_last_until_the_named_markers_are_dropped(bench):
+    leave_unfinished(bench, "(a INT PRIMARY KEY, b INT)")
+    bench.run(REPLACE)
+    bench.write("(a INT PRIMARY KEY, b INT)", "a,b\n4,4\n", "a,b\n")
+    with pytest.raises(TargetError, match="drop its marker table") as refusal:
+        bench.run()
+    bench.server.query("DROP TABLE " + re.search(r"markers are in (\S+),", str(refusal.value))[1])
+    bench.run()
+    assert bench.rows() == [*ALL, (4, 4)]

@@ -10,12 +10,11 @@ from importer.steps.plan.sample import Sample, guess
 from importer.steps.results import Estimate, Mode, TablePlan
 from importer.steps.step import Context
 from importer.steps.table_work import TableWork
-from importer.steps.unfinished import find_unfinished, may_settle_by_keys, would_double
+from importer.steps.unfinished import find_stopped, may_settle_by_keys, would_double
 from importer.target.contents import has_rows
 from importer.target.create_table import DEFAULT_COLLATION, read_create_table, read_indexes
 from importer.target.databases import database_collation
 from importer.target.findings import UNFINISHED_ROWS, Finding, failed, passed, skipped_checks
-from importer.target.locks import TableLocks
 from importer.target.session import Session
 from importer.target.table import TableName
 
@@ -69,13 +68,12 @@ class Prechecks:
         return estimates
 
     def _risk_of_doubling(self, subject: Subject) -> TargetError | None:
-        """A job that holds its locks may yet finish. The table is judged again once they are ours."""
+        """The table is judged again once its lock is ours."""
         context, session, name = self._context, self._session, subject.name
-        job = find_unfinished(context, session, name)
-        if not job or TableLocks(session, job.key).is_held(name.database):
+        if not (job := find_stopped(context, session, name)):
             return None
         table = read_create_table(subject.sql, name, is_tidb=session.server.is_tidb)
-        return None if may_settle_by_keys(context, table) else would_double(name, job.label)
+        return None if may_settle_by_keys(context, table) else would_double(name, job)
 
     def _sample(self, subjects: Sequence[Subject]) -> dict[TableName, Estimate]:
         samples = {subject.name: sample for subject in subjects if (sample := self._prepare(subject))}

@@ -1,22 +1,73 @@
 """What the records say about the rows that other jobs have left in a table."""
 
 import json
+from datetime import datetime
+from typing import NamedTuple
 
 from django.db.models import Q
 
 from importer.steps.step import UnfinishedJob
+from importer.target.findings import UNFINISHED_ROWS
 from importer.target.table import TableName
 from lightning_web.jobs.failure import storable
-from lightning_web.jobs.models import ImportJob, TableImport
+from lightning_web.jobs.models import ImportJob, JobState, TableImport
+from lightning_web.jobs.models.job import SUCCESSFUL
+
+
+class _Write(NamedTuple):
+    """One job's import into the table."""
+
+    began_at: datetime
+    job: ImportJob
+    server_id: int
+    had_rows: bool
+    is_verified: bool
 
 
 def unfinished_job(job: ImportJob, name: TableName, server_id: int) -> UnfinishedJob | None:
+    # Another id means that the table has been truncated or made anew since.
+    writes = [write for write in _writes(job, name) if write.server_id == server_id]
+    for write in writes:
+        if not _has_finished(write.job) and not any(_waives(other, write.job) for other in writes):
+            label = f"job {write.job.pk} ({write.job.state})"
+            return UnfinishedJob(write.job.key, label, write.is_verified)
+        if not write.had_rows:
+            break  # So no row of an earlier job is left.
+    return None
+
+
+def _writes(job: ImportJob, name: TableName) -> list[_Write]:
+    """The latest first. A job that starts again keeps its number, so numbers do not give that order."""
     imports = TableImport.objects.filter(job__target=job.target, job__check_only=False).exclude(job=job)
     of_table = imports.filter(database=storable(name.database), table=storable(name.table))
-    latest = of_table.filter(Q(rows_imported__gt=0) | Q(has_begun_ingest=True)).order_by("job_id").last()
-    if latest is None or latest.job.has_succeeded:
-        return None
-    plans = latest.job.checkpoints.filter(table_index=latest.position, result_kind="TablePlan", state="done")
-    if any(json.loads(plan)["server_id"] != server_id for plan in plans.values_list("result", flat=True)):
-        return None  # It has been truncated or made anew since.
-    return UnfinishedJob(latest.job.key, f"job {latest.job_id} ({latest.job.state})")
+    written = of_table.filter(Q(rows_imported__gt=0) | Q(has_begun_ingest=True))
+    if not written.exclude(job__state__in=SUCCESSFUL).exists():
+        return []  # The usual case, in which no plan need be read.
+    writes = []
+    for table in written.select_related("job"):
+        plans = table.job.checkpoints.filter(
+            table_index=table.position, result_kind="TablePlan", state="done"
+        )
+        for step in plans:
+            plan, is_verified = json.loads(step.result), table.settled_at is not None
+            assert step.finished_at
+            writes.append(
+                _Write(step.finished_at, table.job, plan["server_id"], plan["had_rows"], is_verified)
+            )
+    return sorted(writes, key=lambda write: write.began_at, reverse=True)
+
+
+def _has_finished(job: ImportJob) -> bool:
+    """A job releases its locks before it reports its success."""
+    return job.has_succeeded or (job.state == JobState.RUNNING and not job.has_open_steps())
+
+
+def _waives(later: _Write, job: ImportJob) -> bool:
+    """Whoever cancels a job and then imports past the check has accepted its rows for good."""
+    return (
+        job.state == JobState.CANCELLED
+        and _has_finished(later.job)
+        and job.finished_at is not None
+        and later.began_at > job.finished_at
+        and UNFINISHED_ROWS in later.job.masked_settings.get("lightning", {}).get("skip-checks", ())
+    )
