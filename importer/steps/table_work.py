@@ -29,6 +29,7 @@ _CHUNK_BYTES = {
     "physical": (4 * MIB, 64 * MIB, 16),
     "check": (4 * MIB, 64 * MIB, 16),
 }
+TRANSACTION_BYTES = 1 * MIB  # Of source. In logical mode, each batch is one.
 BATCH_BYTES_PER_COLUMN = 12 * 2**10  # A batch of a wide table needs enough rows to be worth its calls.
 ROW_BITS = 40  # An origin is a part's number, then the row's number within it.
 MAX_CACHED_JOBS = 16
@@ -62,13 +63,14 @@ class TableWork:
         size = self.plan.source_bytes + (USUAL_COMPRESSION - 1) * self.plan.compressed_bytes
         most = min(most, self.plan.physical.engine_bytes) if self.plan.physical else most
         chunk_bytes = source.max_region_size or min(max(least, size // chunks), most)
+        usual_bytes = TRANSACTION_BYTES if self.plan.mode == "logical" else BATCH_BYTES
         return Reading(
             context.settings,
             open_source(context.settings),
             self.plan.table,
             self.folder / f"pieces-{context.token}",
             chunk_bytes,
-            min(chunk_bytes, max(BATCH_BYTES, BATCH_BYTES_PER_COLUMN * len(self.plan.table.columns))),
+            min(chunk_bytes, max(usual_bytes, BATCH_BYTES_PER_COLUMN * len(self.plan.table.columns))),
             remark=lambda message: context.log("warning", message),
             check=context.check,
         )
