@@ -3,25 +3,28 @@
 The checksum shows that the cluster holds the bytes we made. Only a lookup shows that TiDB makes the same.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from importer.errors import VerificationError
 from importer.physical.codec.readback import selection
 from importer.physical.codec.table_info import TableInfo
-from importer.target.session import Session, SqlError
+from importer.target.session import Row, Session, SqlError
 from importer.target.table import Column, Family, TableName, quote_name
 
 SAMPLED_ROWS = 200
-FEW_SAMPLED_ROWS = 20  # Of a small table, where more would cost as much as importing it.
 ROWS_PER_KEY = 3
 MAX_VALUE_BYTES = 1024
 RESCANNED_ROWS = 100_000  # Enough to meet the sample again.
 
 _INCONSISTENT = (8133, 8134, 8223)  # TiDB's own finding that an index and its table disagree.
+_HEX_BEYOND_ASCII = re.compile(r"(?:..)*?[89A-F]")
 _DATES = (Family.DATE, Family.DATETIME)
 # The others may not equal their own text, or mean something else in another zone.
 _COMPARABLE = (Family.INTEGER, Family.DECIMAL, Family.CHAR, Family.VARCHAR, Family.TEXT, *_DATES)
@@ -47,13 +50,10 @@ class Lookup(NamedTuple):
         return [argument for match in self.matches.values() for argument in match.arguments]
 
 
-def look_up_samples(
-    session: Session, name: TableName, info: TableInfo, fix: str, *, is_small: bool
-) -> str | None:
+def look_up_samples(session: Session, name: TableName, info: TableInfo, fix: str) -> str | None:
     """Raises if a key does not lead to a row that is there. Returns why it could not be tried, if so."""
     try:
-        lookups = _choose_lookups(session, name, info, FEW_SAMPLED_ROWS if is_small else SAMPLED_ROWS)
-        if key := _find_broken_key(session, name, lookups):
+        if key := _find_broken_key(session, name, _choose_lookups(session, name, info)):
             problem = f"TiDB cannot find an imported row through the key {key}."
             raise VerificationError(problem, at=str(name), fix=fix)
     except SqlError as error:
@@ -78,27 +78,37 @@ def _keys_to_try(info: TableInfo, columns: Sequence[Column]) -> dict[str, list[i
     return {key: [*positions, *identity] for key, positions in keys.items() if usable.issuperset(positions)}
 
 
-def _choose_lookups(session: Session, name: TableName, info: TableInfo, most_rows: int) -> list[Lookup]:
+def _choose_lookups(session: Session, name: TableName, info: TableInfo) -> list[Lookup]:
     columns = info.describe(name, hidden=True).columns
     if not (keys := _keys_to_try(info, columns)):
         return []
     wanted = sorted({position for positions in keys.values() for position in positions})
     terms = _select_list(_term(columns[position]) for position in wanted)
-    rows = [
-        {position: _match(columns[position], answer) for position, answer in zip(wanted, row, strict=True)}
-        for row in session.query(f"SELECT {terms} FROM {name.sql} USE INDEX() LIMIT {most_rows}")
-    ]
-    lookups = []
+    rows = session.query(f"SELECT {terms} FROM {name.sql} USE INDEX() LIMIT {SAMPLED_ROWS}")
+    answers = {position: [row[at] for row in rows] for at, position in enumerate(wanted)}
+    lookups: list[Lookup] = []
     for key, positions in keys.items():
-        candidates = [
-            Lookup(key, {quote_name(columns[at].name): match for at in positions if (match := row[at])})
-            for row in rows
-            if all(row[position] for position in positions)
-        ]
-        # Text beyond ASCII is where versions of TiDB differ, and NULLs test the least.
-        best = sorted(candidates, key=lambda each: (str(each.arguments).isascii(), -len(each.arguments)))
-        lookups += best[: ROWS_PER_KEY - 1] + best[ROWS_PER_KEY - 1 :][-1:]
+        own = [columns[position] for position in positions]
+        ranked = sorted(zip(*(answers[at] for at in positions), strict=True), key=partial(_dullness, own))
+        tried = partial(_lookup, key, own)
+        lookups += islice(filter(None, map(tried, ranked)), ROWS_PER_KEY - 1)
+        lookups += islice(filter(None, map(tried, reversed(ranked[ROWS_PER_KEY - 1 :]))), 1)
     return lookups
+
+
+def _dullness(columns: Sequence[Column], answers: Row) -> tuple[bool, int]:
+    """Text beyond ASCII is where versions of TiDB differ, and NULLs test the least."""
+    texts = (_text(answer) for column, answer in zip(columns, answers, strict=True) if column.type.is_text)
+    return not any(map(_HEX_BEYOND_ASCII.match, texts)), answers.count(None)
+
+
+def _lookup(key: str, columns: Sequence[Column], answers: Row) -> Lookup | None:
+    matches = {}
+    for column, answer in zip(columns, answers, strict=True):
+        if not (match := _match(column, answer)):
+            return None
+        matches[quote_name(column.name)] = match
+    return Lookup(key, matches)
 
 
 def _select_list(terms: Iterable[str]) -> str:
@@ -117,7 +127,7 @@ def _match(column: Column, answer: object) -> Match | None:
     kind = column.type
     if answer is None:
         return Match("IS NULL")
-    text = answer.decode() if isinstance(answer, bytes) else str(answer)
+    text = _text(answer)
     with suppress(ValueError):  # It is too long, not UTF-8, or not a real date.
         if kind.family in _DATES:
             datetime.fromisoformat(text)
@@ -132,6 +142,10 @@ def _match(column: Column, answer: object) -> Match | None:
         if len(text) <= kind.size and "\ufffd" not in text:
             return Match("= %s", (text,))
     return None
+
+
+def _text(answer: object) -> str:
+    return answer.decode() if isinstance(answer, bytes) else str(answer)
 
 
 def _find_broken_key(session: Session, name: TableName, lookups: Sequence[Lookup]) -> str | None:

@@ -75,7 +75,7 @@ def test_another_filter_does_not_load_an_unfinished_job_s_rows_again(
     narrowed = [*command, "-f", f"{database}.items"]
     refused = commands.run(*narrowed)
     assert (refused.returncode, count_rows()) == (1, ROWS)
-    assert f"{database}.items: It holds rows of an unfinished import, job 1 (failed)" in refused.stderr
+    assert f"{database}.items: It was imported in full and verified by job 1 (failed)" in refused.stderr
     sql_target.query(f"TRUNCATE TABLE {database}.items")
     assert (commands.run(*narrowed).returncode, count_rows()) == (0, ROWS)
 

@@ -105,7 +105,7 @@ def _compare_checksum(work: PhysicalWork, session: Session, expected: Checksum) 
 
 def _look_up_samples(work: PhysicalWork, session: Session) -> None:
     name = work.plan.table.name
-    if refusal := look_up_samples(session, name, work.info, _START_AGAIN, is_small=work.plan.is_small):
+    if refusal := look_up_samples(session, name, work.info, _START_AGAIN):
         work.context.log("warning", f"No rows of {name} could be looked up through its keys: {refusal}")
 
 
