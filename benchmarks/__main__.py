@@ -117,9 +117,13 @@ def main():
     unit_s = arguments.unit or measure_unit_s()
     print(f"One unit is {unit_s:.1f} CPU seconds here. Busy cores include the sink's share.\n")
     print(" " * 42, *(f"{heading:>12}" for heading in HEADINGS))
-    for case in (Case(*text.split(":")) for given in arguments.cases for text in SUITES.get(given, [given])):
-        runs = [run_once(case, arguments.replicas) for _ in range(arguments.runs)]
-        print(f"{':'.join(case):42}", *(f"{cell:>12}" for cell in describe(case, runs, unit_s)), flush=True)
+    cases = {Case(*text.split(":")): [] for given in arguments.cases for text in SUITES.get(given, [given])}
+    # The cases take turns, so that a machine whose speed drifts treats them alike.
+    for case, runs in [*cases.items()] * arguments.runs:
+        runs.append(run_once(case, arguments.replicas))
+        if len(runs) == arguments.runs:
+            cells = (f"{cell:>12}" for cell in describe(case, runs, unit_s))
+            print(f"{':'.join(case):42}", *cells, flush=True)
 
 
 if __name__ == "__main__":

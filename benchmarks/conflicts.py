@@ -33,6 +33,7 @@ CASES = {
     "clean": (None, {}),
     "replace": (repeat_an_id, strategy("replace")),
     "ignore": (repeat_an_id, strategy("ignore")),
+    "unlimited": (repeat_an_id, strategy("replace", "unlimited")),
     "bad-rows": (spoil_a_number, {"lightning": {"max-error": 10**6}}),
     "half-lost": (pair_the_ids, strategy("replace", "unlimited")),
     "upsert": (None, strategy("replace", "unlimited")),
