@@ -178,8 +178,10 @@ class Worker:
         return lease
 
     def _others_wait(self, job: ImportJob) -> bool:
-        others = ImportJob.objects.filter(state__in=ACTIVE, queued_calls__gt=0).exclude(pk=job.pk)
-        return others.filter(command_key=self.command_key).exists()
+        if self.command_key:  # A command runs one job at a time.
+            return False
+        others = ImportJob.objects.filter(state__in=ACTIVE, queued_calls__gt=0, command_key="")
+        return others.exclude(pk=job.pk).exists()
 
     def _run(self, attempt: Attempt, lease: Lease) -> Callable[[Ledger], bool | None]:
         """Run a step. What comes back records its outcome, and says whether the step is done."""
