@@ -66,6 +66,16 @@ def span_lengths(spans: Words) -> Words:
     return spans & 0xFFFFFFFF
 
 
+def find_equal(data: Bytes, spans: Words, value: bytes) -> Words:
+    """The indexes of the spans that hold `value`."""
+    alike = np.flatnonzero(span_lengths(spans) == len(value))
+    for offset in reversed(range(len(value))):  # Keys share their beginnings.
+        if not len(alike):
+            break
+        alike = alike[data[span_starts(spans[alike]) + offset] == value[offset]]
+    return alike
+
+
 def with_room(array: NDArray[Scalar], *shape: int) -> NDArray[Scalar]:
     """`array` if it has the other dimensions and is long enough in its last; else a new, unfilled one."""
     if array.shape[:-1] == shape[:-1] and array.shape[-1] >= shape[-1]:

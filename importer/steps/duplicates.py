@@ -11,7 +11,7 @@ from importer.conflicts.losses import RowImage
 from importer.conflicts.sightings import Cells, as_bytes, printable_values, read_cells
 from importer.errors import DuplicateKeyError, Place, SourceError, TargetError
 from importer.formats.batch import Batch
-from importer.kernels.buffers import span_lengths, span_starts
+from importer.kernels.buffers import find_equal
 from importer.logical.diagnosis import DUPLICATE_FIX
 from importer.physical.codec.pairs import Pairs
 from importer.steps.conflicts.reporting import describe_conflict, record_conflicts
@@ -84,10 +84,7 @@ class _KeySearch:
 
     def rows_with(self, batch: Batch, key: bytes) -> Iterator[int]:
         if pairs := self.keys_of(batch):
-            alike = np.flatnonzero(span_lengths(pairs.keys) == len(key))
-            for offset in reversed(range(len(key))):
-                alike = alike[pairs.data[span_starts(pairs.keys[alike]) + offset] == key[offset]]
-            yield from pairs.rows[alike].tolist()
+            yield from pairs.rows[find_equal(pairs.data, pairs.keys, key)].tolist()
 
 
 def _find_batch(work: TableWork, origin: int) -> tuple[Batch, int]:

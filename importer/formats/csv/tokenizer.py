@@ -12,7 +12,7 @@ from importer.errors import Place, SourceError
 from importer.formats.batch import MAX_FIELDS
 from importer.formats.csv import csv_kernels as kernels
 from importer.formats.text import Window
-from importer.kernels.buffers import Arena, span_lengths, span_starts, staggered
+from importer.kernels.buffers import Arena, find_equal, staggered
 from importer.kernels.jit import ConstBytes
 from importer.kernels.spans import NULL, unescape_byte
 from importer.record import Record
@@ -88,12 +88,8 @@ class Tokenizer:
 
     def find_row(self, arena: Arena, stop: Stop, text: bytes) -> int | None:
         """The line of the first row just taken whose source is `text`."""
-        extents = self.extents[: stop.rows]
-        rows = np.flatnonzero(span_lengths(extents) == len(text))
-        for offset, byte in enumerate(text):
-            if not len(rows := rows[arena.data[span_starts(extents[rows]) + offset] == byte]):
-                return None
-        return int(self.lines[rows[0]])
+        rows = find_equal(arena.data, self.extents[: stop.rows], text)
+        return int(self.lines[rows[0]]) if len(rows) else None
 
     def fault(self, stop: Stop, file: str) -> SourceError:
         if stop.reason == kernels.WRONG_COUNT:
