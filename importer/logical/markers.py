@@ -18,7 +18,7 @@ from hashlib import blake2b
 from pymysql.constants import ER
 
 from importer.errors import TargetError
-from importer.target.connection import DENIED, ignoring
+from importer.target.connection import ABSENT, DENIED, ignoring
 from importer.target.session import Session, SqlError
 from importer.target.table import TableName, quote_name
 
@@ -28,7 +28,6 @@ OWN_DATABASE = "lightning_metadata"  # One of any other name may be somebody's, 
 _NAMING, _ENDED = -1, -2
 _NO_CHUNK = bytes(16)
 _TABLE_NAME = re.compile("_lightning_web_([0-9a-f]{32})")
-_GONE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR)
 
 _COLUMNS = """(
     table_number INT NOT NULL,
@@ -54,7 +53,7 @@ class Markers:
     def rows_by_table(self, session: Session) -> dict[int, int]:
         """Nothing if another process has just dropped the markers."""
         sums = f"SELECT table_number, SUM(row_count) FROM {self.table.sql} WHERE table_number >= 0"
-        with ignoring(*_GONE, *DENIED):
+        with ignoring(*ABSENT, *DENIED):
             return {int(number): int(rows) for number, rows in session.query(f"{sums} GROUP BY table_number")}
         return {}
 
@@ -62,7 +61,7 @@ class Markers:
         self._note(session, _NAMING, _identify(name, server_id), table_number)
 
     def has_left_rows(self, session: Session, name: TableName, server_id: int) -> bool:
-        with ignoring(*_GONE, *DENIED):
+        with ignoring(*ABSENT, *DENIED):
             numbers = self._numbers(session, {name: server_id})
             if any(self.rows_loaded(session, n) > 0 and not self.is_superseded(session, n) for n in numbers):
                 return not session.query(f"SELECT 1 FROM {self.table.sql} WHERE table_number = %s", _ENDED)
@@ -70,7 +69,7 @@ class Markers:
 
     def supersede(self, session: Session, server_ids: Mapping[TableName, int]) -> None:
         """Another job has found these tables empty, so the rows that these markers vouch for are gone."""
-        with ignoring(*_GONE, *DENIED):
+        with ignoring(*ABSENT, *DENIED):
             for number in self._numbers(session, server_ids):
                 if self.rows_loaded(session, number) > 0:
                     self._note(session, number, _NO_CHUNK, 0)
@@ -86,7 +85,7 @@ class Markers:
         except SqlError as error:
             if error.code not in DENIED:
                 raise
-            with ignoring(*_GONE, *DENIED):
+            with ignoring(*ABSENT, *DENIED):
                 self._note(session, _ENDED, _NO_CHUNK, 0)
             return [f"{self.table} is no longer needed, but this user may not drop it."]
         if self.database == session.settings.lightning.meta_schema_name == OWN_DATABASE:
@@ -139,7 +138,7 @@ class ChunkMarkers:
 def create_markers(session: Session, job_key: str, fallback_database: str) -> str:
     """Create the job's marker table unless it exists, and return the database that holds it."""
     if database := session.settings.lightning.meta_schema_name:
-        with ignoring(*_GONE, *DENIED):
+        with ignoring(*ABSENT, *DENIED):
             # Every table of the job comes here, and TiDB's named locks are slow to pass on.
             session.query(f"SELECT 1 FROM {Markers(job_key, database).table.sql} LIMIT 0")
             return database
@@ -163,7 +162,7 @@ def find_markers(session: Session, databases: Iterable[str], *, but: str = "") -
     """Those of the jobs that import into these databases, as far as this user sees them."""
     found = []
     for database in sorted({session.settings.lightning.meta_schema_name, OWN_DATABASE, *databases} - {""}):
-        with ignoring(*_GONE, *DENIED):
+        with ignoring(*ABSENT, *DENIED):
             names = session.query(f"SHOW TABLES FROM {quote_name(database)} LIKE '_lightning_web_%'")
             matches = (_TABLE_NAME.fullmatch(name) for (name,) in names)
             found += [Markers(match[1], database) for match in matches if match and match[1] != but]

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from pymysql.constants import ER
-
+from importer.target.connection import ABSENT
 from importer.target.create_table import ForeignKey, read_foreign_keys
 from importer.target.describe import show_create
 from importer.target.retry import is_transient
@@ -36,7 +35,7 @@ def _check_key(session: Session, child: TableName, key: ForeignKey, check: Calla
     except SqlError as error:
         if is_transient(error):
             raise
-        if error.code not in (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR):
+        if error.code not in ABSENT:
             return f"Foreign key {key.name} of {child} cannot be checked: {error.problem}"
         orphans, parent = referring, f"{parent}, which does not exist"
         [(count,)] = session.query_while(check, f"SELECT COUNT(*) {orphans}")

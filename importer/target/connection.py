@@ -21,6 +21,7 @@ HEADER_BYTES = 5  # A packet's length and number, and the command.
 MAX_PACKET_BYTES = 2**24 - 1
 # The ways in which a server says that the user lacks a privilege. The last is TiDB's own.
 DENIED = (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, ER.SPECIFIC_ACCESS_DENIED_ERROR, 8121)
+ABSENT = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR)  # A table, or its whole database.
 
 if TYPE_CHECKING:
     _Base = pymysql.Connection[pymysql.cursors.Cursor]

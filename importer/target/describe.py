@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pymysql.constants import ER
-
 from importer.errors import TargetError, UnsupportedError
+from importer.target.connection import ABSENT
 from importer.target.create_table import read_create_table, read_engine
 from importer.target.session import Session, SqlError
 from importer.target.table import Table, TableName
@@ -45,7 +44,7 @@ def show_create(session: Session, name: TableName) -> str | None:
         with plain_syntax(session):
             sql = session.query(f"SHOW CREATE TABLE {name.sql}")[0][1]
     except SqlError as error:
-        if error.code in (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR):
+        if error.code in ABSENT:
             return None
         error.at = error.at or str(name)
         raise

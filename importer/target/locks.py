@@ -11,10 +11,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 
-from pymysql.constants import ER
-
 from importer.errors import TargetError
-from importer.target.connection import DENIED, ignoring
+from importer.target.connection import ABSENT, DENIED, ignoring
 from importer.target.session import Session, SqlError
 from importer.target.table import TableName
 
@@ -22,7 +20,6 @@ LEASES = "_lightning_web_locks"
 TURN_TIMEOUT_S = 60
 SILENCE_S = 20  # After which the server hangs up on a process that has stalled during its turn.
 
-_ABSENT = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR)
 _COLUMNS = """(
     job CHAR(32) NOT NULL PRIMARY KEY,
     holder VARBINARY(1200) NOT NULL,
@@ -55,10 +52,10 @@ class TableLocks:
         taken = []
         with self._turn():
             for database, wanted in by_database.items():
-                with ignoring(*_ABSENT, *DENIED):
+                with ignoring(*ABSENT, *DENIED):
                     self._require_free(database, wanted)
             for database, wanted in by_database.items():
-                with ignoring(*_ABSENT, *DENIED):
+                with ignoring(*ABSENT, *DENIED):
                     self.session.execute(f"CREATE TABLE IF NOT EXISTS {_leases(database)} {_COLUMNS}")
                     row = self.job_key, holder.encode(), " ".join(wanted), duration_s
                     self.session.execute(
@@ -70,7 +67,7 @@ class TableLocks:
 
     def renew(self, databases: Iterable[str], duration_s: int) -> bool:
         """False if another job may have written meanwhile: whoever takes a lock deletes the expired ones."""
-        with ignoring(*_ABSENT):
+        with ignoring(*ABSENT):
             update = f"SET expires_at = {_EXPIRY} WHERE job = %s"
             return all(
                 self.session.execute(f"UPDATE {_leases(database)} {update}", duration_s, self.job_key)
@@ -79,7 +76,7 @@ class TableLocks:
         return False
 
     def is_held(self, database: str) -> bool:
-        with ignoring(*_ABSENT, *DENIED):
+        with ignoring(*ABSENT, *DENIED):
             live = "job = %s AND expires_at >= UTC_TIMESTAMP(6)"
             return bool(self.session.query(f"SELECT 1 FROM {_leases(database)} WHERE {live}", self.job_key))
         return False
@@ -88,10 +85,10 @@ class TableLocks:
         """The last job to leave a database takes the table of leases with it."""
         with self._turn():
             for table in map(_leases, databases):
-                with ignoring(*_ABSENT, *DENIED):
+                with ignoring(*ABSENT, *DENIED):
                     gone = "job = %s OR expires_at < UTC_TIMESTAMP(6)"
                     self.session.execute(f"DELETE FROM {table} WHERE {gone}", self.job_key)
-                with ignoring(*_ABSENT, *DENIED):
+                with ignoring(*ABSENT, *DENIED):
                     if not self.session.query(f"SELECT 1 FROM {table} LIMIT 1"):
                         self.session.execute(f"DROP TABLE {table}")
 
