@@ -33,7 +33,7 @@ def swap_rows(session: Session, name: TableName, held: Side, wanted: Side) -> No
     names = held.values.keys() | wanted.values.keys()
     if not (held.values and wanted.values):
         raise UnsupportedError("Only one row of this conflict was recorded.", fix=_BY_HAND)
-    if table is None or not names - {"_tidb_rowid"} <= {column.name for column in table.columns}:
+    if table is None or not names - {"_tidb_rowid"} <= set(table.column_names):
         raise TargetChangedError("The table has been dropped or altered.", at=str(name), fix=_BY_HAND)
     given = [column for column in table.columns if column.name in names and not column.generated]
     differing = [column for column in given if _differs(column, held, wanted)]

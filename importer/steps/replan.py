@@ -29,7 +29,7 @@ class ReplanJob(PlanJob):
         kept = {number: plan for number, plan in plans.items() if number not in self.afresh}
         repeats: list[Step[Any]] = []
         for number, plan in kept.items():
-            parts = tuple(ordered_parts(inventory, self.names[number], [c.name for c in plan.table.columns]))
+            parts = tuple(ordered_parts(inventory, self.names[number], plan.table.column_names))
             if [part.file for part in parts] != [part.file for part in plan.parts]:
                 problem = "The source now has other files for it, and it may hold rows of this import."
                 fix = 'Take the new files out of the source, or choose "Redo this table".'

@@ -13,7 +13,7 @@ from importer.target.table import TableName
 @lru_cache(64)
 def column_names(sql: str, name: TableName) -> tuple[str, ...]:
     try:
-        return tuple(column.name for column in read_create_table(sql, name).columns)
+        return read_create_table(sql, name).column_names
     except SourceError:  # The server judges it when the table is created.
         return ()
 
