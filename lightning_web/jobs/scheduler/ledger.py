@@ -92,7 +92,8 @@ class Ledger:
     def add(self, steps: Sequence[AnyStep], *, by: Lease | None = None) -> None:
         """Add the steps that the job lacks."""
         new = self._unknown(steps)
-        among_new = readiness.barriers_among((_scope(step), step.rank) for step in new.values())
+        scopes = [_scope(step) for step in new.values()]
+        among_new = readiness.barriers_among(zip(scopes, (step.rank for step in new.values()), strict=True))
         disks = {by.scope.table_index: by.disk} if by and by.scope != Scope() else self._disks()
 
         def is_ready(step: AnyStep, scope: Scope) -> bool:
@@ -103,12 +104,12 @@ class Ledger:
         rows = [
             (
                 *(self.job_id, identity_hash, type(step).__name__, step.result_type.__name__),
-                *(step.model_dump_json(), int(step.phase), step.rank, step.eager, *_scope(step)),
-                disks.get(_scope(step).table_index, ""),
-                "ready" if step.eager or is_ready(step, _scope(step)) else "waiting",
+                *(step.model_dump_json(), int(step.phase), step.rank, step.eager, *scope),
+                disks.get(scope.table_index, ""),
+                "ready" if step.eager or is_ready(step, scope) else "waiting",
                 *_NOT_BEGUN,
             )
-            for identity_hash, step in new.items()
+            for (identity_hash, step), scope in zip(new.items(), scopes, strict=True)
         ]
         sql.insert(_INSERT, rows)
 
