@@ -13,6 +13,8 @@ Beside that way:
     duplicates   explain a duplicate key that stops the job
     merging      merge sorted runs in rounds, where there are too many
     table_work   what a step works with
+    surveys      find the greatest id that a table's files supply; `next_id`: the one that a receipt shows
+    unfinished   refuse to load again the rows that another job has left
     results      what steps hand to one another
 
 For whoever runs the steps:

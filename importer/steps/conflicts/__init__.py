@@ -4,4 +4,5 @@
 
 Sifting writes the ledger: sorted runs of each row's unique keys and origin. The chunks then leave the losers
 out, so neither an engine nor the server meets a duplicate.
+In physical mode, recording runs beside the upload.
 """
