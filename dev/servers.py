@@ -130,7 +130,9 @@ def throwaway_redis() -> Iterator[Service]:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """A port left in TIME_WAIT: a server may ask for it, but for a minute Linux offers it to nobody else."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return int(listener.getsockname()[1])
 
 
