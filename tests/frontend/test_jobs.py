@@ -179,4 +179,4 @@ def test_the_number_of_queries_does_not_grow_with_the_data(admin, operator, job)
     add_tables(job, 300)
     for _ in range(60):
         lifecycle.record(job.pk, "info", "A line.")
-    assert queries() == with_little <= 60
+    assert queries() == with_little <= 55
