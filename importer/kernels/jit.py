@@ -7,6 +7,7 @@ Every `int` is a signed 64-bit integer; `importer.kernels.raw` has the unsigned 
 
 import importlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Any, ParamSpec, TypeVar, cast, get_origin, get_type_hints
 
@@ -75,6 +76,9 @@ class _Kernel:
                 dispatcher = numba.njit(nogil=True, cache=True, **_OPTIONS)(self.function)
             finally:
                 numba.config.CACHE_DIR = usual_folder
+            with suppress(AttributeError):
+                # Numba would first spend 0.1 s on importing what only its compiler needs.
+                dispatcher._cache.load_overload = dispatcher._cache._load_overload
             dispatcher.compile(signature)
         dispatcher.disable_compile()
         return dispatcher
