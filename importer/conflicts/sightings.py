@@ -1,85 +1,107 @@
 """Rows noted in passing, so that a conflict's record can show them without the source being read again."""
 
-import marshal
+import json
+import mmap
 import re
 from collections.abc import Sequence
+from itertools import chain, repeat
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from importer.conflicts import sighting_kernels as kernels
 from importer.conflicts.grids import GridFile, append_to, write_grid
 from importer.conflicts.losses import Values
 from importer.errors import ScratchError
-from importer.kernels.buffers import span_lengths, span_starts
-from importer.kernels.jit import Words
-from importer.kernels.spans import DEFAULT, NULL
+from importer.kernels.jit import WordGrid, Words
+from importer.kernels.spans import PADDING
 from importer.record import Record
 from importer.target.table import Column, Table
 from importer.values.rows import Rows
 
 # A row's cells by column: bytes as text in which stray ones survive, None for NULL, or False for DEFAULT.
 Cells = list[str | bool | None]
-# Its line, the word for a line in its file, its cells and their time zone. Marshal takes only plain tuples.
-Sighting = tuple[int, str, Cells, str]
 
-READ_BYTES = 2**15
 WRITE_BYTES = 2**20
 
 _STRAY_BYTES = "surrogateescape"
 _UNSTORABLE = re.compile("[\0\udc80-\udcff]")
+_INDEX_WORDS = 5
+
+
+class Backdrop(NamedTuple):
+    """What all rows of a batch share."""
+
+    unit: str  # The word for a line in their file.
+    time_zone: str
+
+
+class Sighted(NamedTuple):
+    lines: list[int]
+    backdrops: list[Backdrop]
+    cells: list[Cells]
 
 
 class Sightings(Record):
-    path: str  # Each row, marshalled.
-    index: GridFile  # Origin, offset and size, sorted by origin.
+    path: str  # Each row, as a JSON array.
+    index: GridFile  # Origin, start, end, line and the number of a backdrop, sorted by origin.
+    backdrops: tuple[Backdrop, ...]
     least: int  # Of the origins.
     largest_bytes: int
 
-    def find(self, origins: Sequence[int]) -> dict[int, Sighting]:
+    def find(self, origins: Words) -> Sighted:
         index = self.index.open()
-        found = index[np.searchsorted(index[:, 0], origins)].tolist()
-        assert [origin for origin, *_ in found] == list(origins)
+        found = index[np.searchsorted(index[:, 0], origins)]
+        assert np.array_equal(found[:, 0], origins)
+        starts, ends, lines, backdrops = found[:, 1:].T.tolist()
         try:
-            with Path(self.path).open("rb", READ_BYTES) as file:  # Its buffer serves many neighbours.
-                stored = [_read_at(file, offset, size) for _, offset, size in found]
+            with Path(self.path).open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as text:
+                cells = _parse(text, starts, ends)
         except OSError as error:
             raise ScratchError.from_os_error(error, Path(self.path)) from error
-        return dict(zip(origins, map(marshal.loads, stored), strict=True))
-
-
-def _read_at(file: BinaryIO, offset: int, size: int) -> bytes:
-    file.seek(offset)
-    return file.read(size)
+        return Sighted(lines, [self.backdrops[number] for number in backdrops], cells)
 
 
 class SightingWriter:
     def __init__(self, path: Path) -> None:
         self._path, self._size = path, 0
-        self._index: list[Words] = []
+        self._index: list[WordGrid] = []
+        self._backdrops: dict[Backdrop, int] = {}
         self._pending = bytearray()
 
-    def add(self, origins: Sequence[int] | Words, sightings: Sequence[Sighting]) -> None:
-        stored = list(map(marshal.dumps, sightings))
-        sizes = np.array(list(map(len, stored)), np.int64)
-        self._index.append(np.column_stack([origins, self._size + sizes.cumsum() - sizes, sizes]))
-        self._pending += b"".join(stored)
-        self._size += int(sizes.sum())
-        if len(self._pending) >= WRITE_BYTES:
-            self._write(syncs=False)
+    def add_rows(self, rows: Rows, chosen: Words) -> None:
+        batch, backdrop = rows.batch, Backdrop(rows.batch.unit, rows.batch.time_zone or "")
+        self._add(chosen + batch.origin, batch.lines[chosen], backdrop, *_spell(rows, chosen))
+
+    def add_cells(self, origins: Words, found: Sequence[Cells], time_zone: str) -> None:
+        texts = [as_bytes(json.dumps(cells, ensure_ascii=False)) for cells in found]
+        ends = np.cumsum([0, *map(len, texts)])
+        self._add(origins, 0, Backdrop("", time_zone), b"".join(texts), ends)
 
     def finish(self) -> Sightings | None:
         if not self._size:
             return None
         self._write(syncs=True)
-        index = np.concatenate(self._index)
-        file = write_grid(self._path.with_suffix(".index"), 3, [index[np.argsort(index[:, 0])]])
+        index = np.concatenate(self._index, axis=1).T
+        by_origin = index[np.argsort(index[:, 0])]
         return Sightings(
             path=str(self._path),
-            index=file,
-            least=int(index[:, 0].min()),
-            largest_bytes=int(index[:, 2].max()),
+            index=write_grid(self._path.with_suffix(".index"), _INDEX_WORDS, [by_origin]),
+            backdrops=tuple(self._backdrops),
+            least=int(by_origin[0, 0]),
+            largest_bytes=int((index[:, 2] - index[:, 1]).max()),
         )
+
+    def _add(self, origins: Words, lines: Words | int, backdrop: Backdrop, text: bytes, cuts: Words) -> None:
+        index, cuts = np.empty((_INDEX_WORDS, len(origins)), np.int64), cuts + self._size
+        index[0], index[1], index[2], index[3] = origins, cuts[:-1], cuts[1:], lines
+        index[4] = self._backdrops.setdefault(backdrop, len(self._backdrops))
+        self._index.append(index)
+        self._pending += text
+        self._size += len(text)
+        if len(self._pending) >= WRITE_BYTES:
+            self._write(syncs=False)
 
     def _write(self, *, syncs: bool) -> None:
         append_to(self._path, [bytes(self._pending)], syncs=syncs)
@@ -94,32 +116,39 @@ def as_bytes(cell: str) -> bytes:
     return cell.encode(errors=_STRAY_BYTES)
 
 
-def read_cells(rows: Rows, chosen: Sequence[int] | Words) -> list[Cells]:
-    at, data = (slice(len(rows.table.columns)), chosen), rows.batch.arena.data.data
-    kinds, spans = rows.kinds[at].T, rows.spans[at].T
-    generated = [position for position, column in enumerate(rows.table.columns) if column.generated]
-    kinds[:, generated] = DEFAULT
-    starts, width = span_starts(spans.ravel()), kinds.shape[1]
-    ends = starts + span_lengths(spans.ravel())
-    cells = [
-        str(data[start:end], "utf-8", _STRAY_BYTES) if kind < NULL else None if kind == NULL else False
-        for kind, start, end in zip(kinds.ravel().tolist(), starts.tolist(), ends.tolist(), strict=True)
-    ]
-    return [cells[first : first + width] for first in range(0, len(cells), width)]
+def read_cells(rows: Rows, row: int) -> Cells:
+    text, _ = _spell(rows, np.array([row]))
+    return _parse(text, [0], [len(text)])[0]
 
 
-def printable_values(table: Table, cells: Cells) -> Values:
+def _spell(rows: Rows, chosen: Words) -> tuple[bytes, Words]:
+    """The rows as JSON, and the positions between them."""
+    columns = np.array([-1 if column.generated else at for at, column in enumerate(rows.table.columns)])
+    out = np.empty(kernels.room_for_rows(rows.spans, rows.kinds, columns, chosen) + PADDING, np.uint8)
+    cuts = np.zeros(len(chosen) + 1, np.int64)
+    kernels.write_rows(rows.batch.arena.data, rows.spans, rows.kinds, columns, chosen, out, cuts[1:])
+    return out[: cuts[-1]].tobytes(), cuts
+
+
+def _parse(text: bytes | mmap.mmap, starts: list[int], ends: list[int]) -> list[Cells]:
+    arrays = b",".join([text[start:end] for start, end in zip(starts, ends, strict=True)])
+    return cast("list[Cells]", json.loads(f"[{as_cell(arrays)}]"))
+
+
+def printable_values(table: Table, rows: Sequence[Cells]) -> list[Values]:
     """Cells as text that any database can hold. Bytes that are no such text are shown in hex."""
+    cells = list(chain.from_iterable(rows))
     text = " ".join(filter(None, cast("list[str]", cells)))  # Only a string can be true.
-    if text.isascii() and "\0" not in text and "0x" not in text and False not in cells:
-        return cast("Values", dict(zip(table.column_names, cells, strict=False)))
-    return {
-        column.name: cell and _printable(column, cell)
-        for column, cell in zip(table.columns, cells, strict=False)
-        if not isinstance(cell, bool)
-    }
+    if "0x" in text or "\0" in text or (not text.isascii() and _UNSTORABLE.search(text)):
+        rows = [list(map(_printable, table.columns, row)) for row in rows]
+    named = list(map(dict, map(zip, repeat(table.column_names), rows)))
+    if False in cells:
+        named = [{name: cell for name, cell in row.items() if cell is not False} for row in named]
+    return cast("list[Values]", named)
 
 
-def _printable(column: Column, cell: str) -> str:
+def _printable(column: Column, cell: str | bool | None) -> str | bool | None:
+    if not isinstance(cell, str):
+        return cell
     looks_like_hex = cell.startswith("0x") and column.type.is_string and not column.type.is_text
     return "0x" + as_bytes(cell).hex() if looks_like_hex or _UNSTORABLE.search(cell) else cell

@@ -14,7 +14,7 @@ from importer.formats.batch import Batch
 from importer.kernels.buffers import find_equal
 from importer.logical.diagnosis import DUPLICATE_FIX
 from importer.physical.codec.pairs import Pairs
-from importer.steps.conflicts.reporting import describe_conflict, record_conflicts
+from importer.steps.conflicts.reporting import ConflictKey, record_conflicts
 from importer.steps.table_work import ROW_BITS, TableWork
 from importer.target.table import ROW_ID, Table, UniqueKey
 from importer.values.caster import Caster
@@ -34,11 +34,9 @@ def explain_duplicate(
     entry, earlier = _show_key(key, second), _show_key(key, first)
     spelling = f", as {earlier}" if first and earlier != entry else ""
     if not work.context.settings.conflict.is_resolved:
-        lost, kept = RowImage(at, printable_values(table, second)), printable_values(table, first)
+        lost, kept = map(RowImage, (at, first_at), printable_values(table, [second, first]))
         with suppress(TargetError):  # The duplicate is the news.
-            record_conflicts(
-                work, [describe_conflict(table, key, origins[-1], lost, RowImage(first_at, kept))]
-            )
+            record_conflicts(work, [ConflictKey(table, key).describe(origins[-1], lost, kept)])
     other = first_at or "a row that was in the table before"
     return DuplicateKeyError(
         f"Duplicate entry {entry} for key {key.name} of {table.name}: {other} has it too{spelling}.",
@@ -96,7 +94,7 @@ def _find_batch(work: TableWork, origin: int) -> tuple[Batch, int]:
 def _find_row(work: TableWork, table: Table, origin: int) -> tuple[Place, Cells]:
     (batch, row), rows = _find_batch(work, origin), Rows(table)
     rows.arrange(batch)
-    return batch.place(row), read_cells(rows, [row])[0]
+    return batch.place(row), read_cells(rows, row)
 
 
 def _show_key(key: UniqueKey, cells: Cells) -> str:

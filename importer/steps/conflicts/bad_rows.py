@@ -14,7 +14,7 @@ class BadRows(Rejects):
         """`batch` is as it was read."""
         table, settings = self._work.plan.table, self._work.context.settings
         at = error.at if isinstance(error.at, Place) else batch.place(row)
-        values = {} if row in batch.misfits else printable_values(table, _source_cells(batch, row))
+        values = {} if row in batch.misfits else printable_values(table, [_source_cells(batch, row)])[0]
         reject = Reject(
             origin=batch.origin + row,
             at=at,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from importer.conflicts.grids import rows_between
-from importer.conflicts.sightings import SightingWriter, read_cells
+from importer.conflicts.sightings import SightingWriter
 from importer.kernels.jit import WordGrid, Words
 from importer.steps.conflicts.results import Outcome, Settled
 from importer.steps.table_work import TableWork
@@ -19,11 +19,7 @@ class Losers:
         """Those of a whole batch. Rows that a conflict's record will show are noted on the way."""
         first_origin = rows.batch.origin
         if len(wanted := _within(self._wanted, first_origin, rows.count)):
-            lines, unit = rows.batch.lines[wanted].tolist(), rows.batch.unit
-            cells = read_cells(rows, wanted)
-            zone = rows.batch.time_zone or ""
-            noted = [(line, unit, row, zone) for line, row in zip(lines, cells, strict=True)]
-            self.sightings.add(wanted + first_origin, noted)
+            self.sightings.add_rows(rows, wanted)
         return _within(self._verdicts, first_origin, rows.count)
 
     def wants_any(self, origins: range) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from importer.config import Settings
+from importer.conflicts.keys import key_columns
 from importer.conflicts.losses import Conflict, Reject, RowImage
 from importer.conflicts.task_info import TaskInfo
 from importer.errors import DuplicateKeyError, ImporterError
@@ -36,14 +37,17 @@ def count_conflicts(work: TableWork, count: int, example: Callable[[], ImporterE
         )
 
 
-def describe_conflict(
-    table: Table, key: UniqueKey | None, number: int, lost: RowImage, kept: RowImage
-) -> Conflict:
-    values, key_values = lost.values or kept.values, {}
-    for part in key.parts if key else ():
-        if part.column is not None and (name := table.columns[part.column].name) in values:
-            key_values[name] = values[name]
-    return Conflict(number, key.name if key else "", key_values, lost, kept)
+class ConflictKey:
+    """A key that two rows share. None if the server has named one that we do not know."""
+
+    def __init__(self, table: Table, key: UniqueKey | None) -> None:
+        self._name = key.name if key else ""
+        self._columns = [table.columns[at].name for at in key_columns(key)] if key else []
+
+    def describe(self, number: int, lost: RowImage, kept: RowImage) -> Conflict:
+        values = lost.values or kept.values
+        key = {name: values[name] for name in self._columns if name in values}
+        return Conflict(number, self._name, key, lost, kept)
 
 
 def record_conflicts(work: TableWork, conflicts: Sequence[Conflict]) -> None:

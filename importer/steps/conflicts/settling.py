@@ -15,7 +15,7 @@ from importer.kernels.jit import WordGrid
 from importer.logical.loader import commit_once
 from importer.logical.markers import ChunkMarkers, Markers
 from importer.record import Record
-from importer.steps.conflicts.recording import existing_cells, recording_steps
+from importer.steps.conflicts.recording import existing_cells, recording_step
 from importer.steps.conflicts.reporting import count_conflicts, most_recorded
 from importer.steps.conflicts.results import Outcome, Settled, Sifted
 from importer.steps.conflicts.search import SETTLE, START, LedgerStep, PlanSearch
@@ -133,7 +133,7 @@ class StartChunks(LedgerStep[Record]):
                 context.log(
                     "info", f"{work.plan.table.name}: {outcome.displaced:,} of its own rows {verb} replaced."
                 )
-            context.add(*recording_steps(work.plan, self.table, outcome.recorded))
+            context.add(recording_step(work.plan, self.table))
         context.add(*engine_chunks(context, work.plan, self.table, 0))
         return Record()
 

@@ -102,7 +102,7 @@ class _Existing:
             return
         for found in self._rows.fetch(self._session, rows, key, chosen):
             origins, keys = self._rows.identify(found)
-            self.sightings.add(origins, [(0, "", cells, "") for cells in found])
+            self.sightings.add_cells(origins, found, TIME_ZONE)
             pairs = dict(keys)[number]
             pairs.rows = origins[pairs.rows]
             self._ledger.add(("existing", number), pairs, 0, unique=True)

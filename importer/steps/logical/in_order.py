@@ -11,8 +11,8 @@ from importer.conflicts.sightings import printable_values, read_cells
 from importer.logical.diagnosis import DuplicateRowError, Refusal
 from importer.logical.markers import ChunkMarkers
 from importer.steps.conflicts.reporting import (
+    ConflictKey,
     count_conflicts,
-    describe_conflict,
     most_recorded,
     record_conflicts,
 )
@@ -99,7 +99,7 @@ class _OrderedLoad(ChunkLoad):
 
     def _describe(self, row: int, error: DuplicateRowError) -> Conflict:
         table, rows = self._work.plan.table, self._typed.rows
-        ours = RowImage(rows.batch.place(row), printable_values(table, read_cells(rows, [row])[0]))
+        ours = RowImage(rows.batch.place(row), printable_values(table, [read_cells(rows, row)])[0])
         replaces = self._work.context.settings.conflict.strategy == "replace"
         lost, kept = (RowImage(None, {}), ours) if replaces else (ours, RowImage(None, {}))
-        return describe_conflict(table, error.key, error.origin, lost, kept)
+        return ConflictKey(table, error.key).describe(error.origin, lost, kept)

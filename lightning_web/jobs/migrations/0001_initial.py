@@ -493,7 +493,7 @@ class Migration(migrations.Migration):
                 ("kept_line", models.BigIntegerField(blank=True, null=True)),
                 ("kept_values", models.JSONField()),
                 ("kept_time_zone", models.CharField(blank=True, max_length=64)),
-                ("reviewed", models.BooleanField(default=False)),
+                ("reviewed", models.BooleanField(db_default=False)),
                 (
                     "is_reversed",
                     models.BooleanField(

@@ -32,7 +32,7 @@ class ConflictRecord(models.Model):
     kept_line = models.BigIntegerField(null=True, blank=True)
     kept_values = models.JSONField()
     kept_time_zone = models.CharField(max_length=64, blank=True)
-    reviewed = models.BooleanField(default=False)
+    reviewed = models.BooleanField(db_default=False)
     is_reversed = models.BooleanField(db_default=False, help_text="The lost row has been put in the table.")
 
     class Meta:

@@ -23,9 +23,9 @@ def count_conflicts(table: TableImport, count: int) -> int:
 
 def store_conflicts(table: TableImport, conflicts: Sequence[Conflict]) -> None:
     names = "index_name key lost_file lost_file_hash lost_line lost_values lost_time_zone"
-    names += " kept_file kept_file_hash kept_line kept_values kept_time_zone reviewed"
+    names += " kept_file kept_file_hash kept_line kept_values kept_time_zone"
     rows = [
-        (number, index_name, _json(key), *_side(*lost), *_side(*kept), False)
+        (number, index_name, _json(key), *_side(*lost), *_side(*kept))
         for number, index_name, key, lost, kept in conflicts
     ]
     _insert_new(ConflictRecord, table, names, rows)
@@ -34,7 +34,7 @@ def store_conflicts(table: TableImport, conflicts: Sequence[Conflict]) -> None:
 def store_rejects(table: TableImport, rejects: Sequence[Reject]) -> int:
     """Returns how many the job has now. The caller holds the job's lock."""
     rows = [
-        (origin, storable(at.file), at.line, at.column or "", _json(value), storable(reason), *text)
+        (origin, _file_and_hash(at.file)[0], at.line, at.column or "", _json(value), storable(reason), *text)
         for origin, at, value, reason, _, text in rejects
     ]
     added = _insert_new(RejectedRow, table, "file line column value reason format heading text", rows)
@@ -46,13 +46,14 @@ def store_rejects(table: TableImport, rejects: Sequence[Reject]) -> int:
 
 
 def _side(at: Place | None, values: Values, time_zone: str) -> tuple[str, int, int | None, str, str]:
-    path, line = at[:2] if at else ("", None)
-    return *_file_and_hash(path), line, _json(values), time_zone
+    file, digest = _file_and_hash(at.file if at else "")
+    return file, digest, at.line if at else None, _json(values), time_zone
 
 
 @lru_cache(256)
 def _file_and_hash(path: str) -> tuple[str, int]:
-    return storable(path), file_hash(storable(path))
+    file = storable(path)
+    return file, file_hash(file)
 
 
 def _json(value: object) -> str:
