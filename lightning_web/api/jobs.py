@@ -4,10 +4,10 @@ from functools import partial
 
 import django_filters
 from django.db.models import QuerySet
-from django.http import Http404
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins
 from rest_framework.decorators import action
+from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
@@ -59,9 +59,10 @@ class JobView(BaseViewSet):
         return access.jobs_for(self.user)
 
     def table_named(self, name: str) -> TableImport:
-        if table := reviews.tables_named(self.get_object(), name).first():
-            return table
-        raise Http404
+        for table in reviews.tables_named(self.get_object(), name):
+            if table.name == name:  # To MySQL, café and cafe are one name.
+                return table
+        raise NotFound("The job has no such table.")
 
     def job_reply(self, job: ImportJob, status: int = 200) -> Response:
         data = _DETAIL.to_representation(job)

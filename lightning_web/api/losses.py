@@ -13,11 +13,11 @@ from rest_framework.response import Response
 
 from lightning_web.api.base import ID, download
 from lightning_web.api.fields import Id, StrictSerializer, Text, UploadId
-from lightning_web.api.job_serializers import JobDetailSerializer
+from lightning_web.api.job_serializers import JobDetailSerializer, WaitQuery
 from lightning_web.api.jobs import JobView
 from lightning_web.jobs.models import ConflictRecord, RejectedRow
 from lightning_web.jobs.reports import exports
-from lightning_web.jobs.services import repairs, reviews
+from lightning_web.jobs.services import repairs, reviews, submissions
 from lightning_web.jobs.services.reviews import ConflictFilter
 
 MAX_IDS = 1000
@@ -152,13 +152,14 @@ class LossViewSet(JobView):
         response["Lightning-Parts"] = len(files)
         return response
 
-    @extend_schema(request=ReimportSerializer, responses={201: JobDetailSerializer})
+    @extend_schema(request=ReimportSerializer, responses={201: JobDetailSerializer}, parameters=[WaitQuery])
     @action(detail=True, methods=["post"], url_path="rejects/reimport")
     def reimport(self, request: Request, pk: str) -> Response:
         """Queue a job for repaired rows, for an upload of repaired files, or for the rejects as they are."""
         self.get_object()
-        fields = self.body(ReimportSerializer)
+        wait_s, fields = self.query(WaitQuery)["wait"], self.body(ReimportSerializer)
         texts = {repair["id"]: repair["text"] for repair in fields.get("repairs", ())}
         table = self.table_named(fields["table"])
         job = repairs.reimport_rejects(table, by=self.user, repairs=texts, upload=fields.get("upload"))
+        submissions.wait_for_end(job, wait_s)
         return self.job_reply(job, 201)

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.utils import timezone
@@ -6,7 +7,7 @@ from django.utils import timezone
 from importer.errors import SourceError
 from lightning_web.jobs.documents import nest
 from lightning_web.jobs.models import ImportJob, Upload
-from lightning_web.jobs.services import uploads
+from lightning_web.jobs.services import reviews, submissions, uploads
 from tests.api.conftest import client_for, finish, load, put_file, refusal, submit, upload
 from tests.preview.test_file import REPORT
 
@@ -44,6 +45,30 @@ def test_a_report_goes_from_upload_through_preview_and_repair_to_its_table(loade
         f"SELECT COUNT(*), SUM(Betrag), MAX(IF(Nr = 5, Kunde, '')) FROM {database}.q3"
     )
     assert (count, str(total), last) == (5, "1245.25", "Öl")
+
+
+@pytest.fixture
+def twins(loader, database):
+    """A job with a reject in each of two tables whose names differ by an accent."""
+    files = {}
+    for name in "cafe", "café":
+        files[f"{database}.{name}-schema.sql"] = b"CREATE TABLE t (id INT)"
+        files[f"{database}.{name}.csv"] = f"id\n1\n{name}\n".encode()
+    return load(loader, files, {"lightning": {"max-error": 2}})["url"]
+
+
+def test_a_table_is_chosen_by_its_exact_name(loader, twins, database, monkeypatch):
+    monkeypatch.setattr(reviews, "tables_named", lambda job, _: job.tables.all())  # As a lax collation would.
+    download = loader.get(f"{twins}rejects/file/", {"table": f"{database}.café"})
+    assert download.getvalue().decode() == "id\ncafé\n"
+    refused = loader.post(f"{twins}empty-table/", {"table": f"{database}.cafè"})
+    assert (refused.status_code, refused.json()["error"]["problem"]) == (404, "The job has no such table.")
+
+
+def test_a_reimport_can_be_waited_for(loader, twins, database, monkeypatch):
+    monkeypatch.setattr(submissions, "wait_for_end", waits := Mock())
+    job = loader.post(f"{twins}rejects/reimport/?wait=30", {"table": f"{database}.cafe"}).json()
+    waits.assert_called_once_with(ImportJob.objects.get(pk=job["id"]), 30)
 
 
 def test_a_definition_creates_only_the_target_table(loader, sql_target, database):

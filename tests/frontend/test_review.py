@@ -4,6 +4,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test.utils import CaptureQueriesContext
 
 from lightning_web.jobs.models import AuditEntry, ConflictRecord, ImportJob
+from lightning_web.jobs.services import reviews
 from tests.frontend.support import add_losses, text_of, update
 
 
@@ -81,6 +82,12 @@ def test_only_the_rows_that_were_edited_are_imported_again(operator, job, table)
     [file] = ImportJob.objects.first().upload.folder.iterdir()
     assert file.read_text() == "id,note\n1,mended\n"
     assert "Sent again: queued" in text_of(operator.get(f"/jobs/{job.pk}/rejects/?state=sent"))
+
+
+def test_rejects_are_those_of_the_table_with_exactly_that_name(operator, job, table, monkeypatch):
+    other = add_losses(job, 1)
+    monkeypatch.setattr(reviews, "tables_named", lambda job, _: job.tables.all())  # As a lax collation would.
+    assert operator.get(f"/jobs/{job.pk}/rejects/", {"table": other.name}).context["table"] == other
 
 
 def test_rejects_are_downloaded_and_uploaded_repaired(operator, job, table):
