@@ -45,6 +45,12 @@ def read_create_table(
         raise SourceError(problem, at=str(name), fix="Correct its CREATE TABLE statement.") from None
 
 
+def names_checked_as_json(sql: str, name: TableName) -> set[str]:
+    """Columns that are JSON to MariaDB, and LONGTEXT to any other server."""
+    columns = (item for item in _split_table(sql, name)[0] if not _is_key(item))
+    return {item[0].value for item in columns if _is_checked_as_json(item[0].value, item[1:])}
+
+
 def read_engine(sql: str, name: TableName) -> str:
     return option(_split_table(sql, name)[1], "ENGINE")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from queue import Empty, SimpleQueue
 from threading import Event
 
@@ -11,12 +11,12 @@ from pymysql.constants import ER
 
 from importer.config import Settings
 from importer.errors import ImporterError, SourceError, TargetError
-from importer.target.create_table import read_create_table
+from importer.target.create_table import names_checked_as_json, read_create_table
 from importer.target.definition import Definition, Kind
 from importer.target.describe import describe_table, is_view, plain_syntax, show_create
 from importer.target.retry import attempts, is_transient
 from importer.target.session import Session, SqlError, connect
-from importer.target.table import Column, Table, TableName, quote_name
+from importer.target.table import Column, ColumnType, Family, Table, TableName, quote_name
 from importer.target.waits import CHECK_INTERVAL_S
 
 MAX_CONNECTIONS = 16
@@ -184,7 +184,12 @@ def _remark_on_existing(existing: Table, table: Definition, is_tidb: bool) -> st
         defined = read_create_table(table.sql, existing.name, is_tidb=is_tidb)
     except SourceError:
         return f"{remark} The file cannot be read, so their columns were not compared."
-    if differences := _differences(existing.columns, defined.columns):
+    checked = names_checked_as_json(table.sql, existing.name)
+    held = [
+        replace(c, type=ColumnType(Family.JSON)) if c.name in checked and str(c.type) == "LONGTEXT" else c
+        for c in existing.columns
+    ]
+    if differences := _differences(held, defined.columns):
         more = "; and more" if len(differences) > MAX_DIFFERENCES_SHOWN else ""
         remark += f" Their columns differ: {'; '.join(differences[:MAX_DIFFERENCES_SHOWN])}{more}."
     return remark

@@ -93,3 +93,9 @@ def test_rights_to_one_database_and_few_connections_are_enough(sql_target, datab
         sql_target.query(f"ALTER USER {database} WITH MAX_USER_CONNECTIONS 2")
         [remark] = create(settings_for(sql_target, login), list(dumped("dumpling-sql", database)))
     assert "definer" in remark
+
+
+def test_mariadbs_spelling_of_json_does_not_differ_from_the_text_that_others_make_of_it(settings, database):
+    create(settings, tables(database, t="(a LONGTEXT, b LONGTEXT)"))
+    [remark] = create(settings, tables(database, t="(a LONGTEXT CHECK (json_valid(a)), b JSON)"))
+    assert remark.endswith("Their columns differ: b is LONGTEXT in the table and JSON in the file.")
