@@ -1,28 +1,40 @@
 """Runs an import in the calling thread, one step after another. It stores no state, so it cannot resume."""
 
 import logging
+import socket
 import tempfile
 import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from math import inf
 from pathlib import Path
 from typing import Any, Literal
 
 from importer.config import Settings
 from importer.conflicts.losses import Conflict, Reject
-from importer.errors import ImporterError
+from importer.errors import ImporterError, TargetError
 from importer.record import Record
 from importer.scratch import remove_scratch_path
 from importer.steps.catalog import first_step
-from importer.steps.duties import release_holds, scratch_folder, set_import_mode
+from importer.steps.duties import (
+    release_holds,
+    release_locks,
+    renew_locks,
+    scratch_folder,
+    set_import_mode,
+    take_locks,
+)
 from importer.steps.sequence import StepSequence
 from importer.steps.step import Phase, Progress, Receipt, Result, Step, UnfinishedJob
 from importer.target.findings import Finding
 from importer.target.pool import close_idle_sessions
 from importer.target.table import TableName
+
+LOCK_S = 60
 
 logger = logging.getLogger(__name__)
 
@@ -60,6 +72,8 @@ class _Job:
         self._discarded: list[Path] = []
         self._may_hold_cluster = False
         self._renewer: threading.Thread | None = None
+        self._locked: list[str] | None = None  # Databases.
+        self._locked_until_s = inf
         self._ended = threading.Event()
 
     def run(self) -> None:
@@ -75,6 +89,8 @@ class _Job:
         if self._renewer:
             self._renewer.join()
             self._tolerate(lambda: set_import_mode(self.settings, importing=False))
+        if databases := self._locked:
+            self._tolerate(lambda: release_locks(self.settings, self.job_key, databases))
 
     def add(self, *steps: Step[Any]) -> None:
         self._steps.add(*steps)
@@ -91,7 +107,11 @@ class _Job:
         """Nobody watches."""
 
     def check(self, *, fresh: bool = False) -> None:
-        """Nothing interrupts."""
+        if time.monotonic() > self._locked_until_s:
+            problem = (
+                "The import has lost its locks on the target, so another may have written to its tables."
+            )
+            raise TargetError(problem, fix="Empty the tables, and import again.")
 
     def log(self, level: Literal["info", "warning"], message: str) -> None:
         logger.log(logging.getLevelNamesMapping()[level.upper()], message)
@@ -131,10 +151,26 @@ class _Job:
     def _run_step(self, step: Step[Any]) -> Record:
         self.token, self._discarded = uuid.uuid4().hex, []
         self._may_hold_cluster = Phase.PLAN < step.phase < Phase.FINISH
+        if step.table is not None and self._locked is None and not self.settings.lightning.check_only:
+            self._lock_tables()
+        self.check()
         result: Record = step.run(self)
         for path in self._discarded:
             remove_scratch_path(path)
         return result
+
+    def _lock_tables(self) -> None:
+        self._locked_until_s = time.monotonic() + LOCK_S
+        holder = f"a program on {socket.gethostname()}"
+        self._locked = take_locks(self.settings, self.job_key, LOCK_S, self._tables, holder)
+        threading.Thread(target=self._renew_locks, args=[self._locked], name="locks", daemon=True).start()
+
+    def _renew_locks(self, databases: list[str]) -> None:
+        while not self._ended.wait(LOCK_S / 6):
+            asked_at_s = time.monotonic()
+            with suppress(ImporterError):
+                if renew_locks(self.settings, self.job_key, LOCK_S, databases):
+                    self._locked_until_s = asked_at_s + LOCK_S
 
     def _renew_import_mode(self) -> None:
         while not self._ended.wait(self.settings.cron.switch_mode):

@@ -1,4 +1,4 @@
-"""Rewrites Lightning's older keys as their successors."""
+"""Rewrites Lightning's older keys as their successors, and other second spellings as the first."""
 
 from importer.config.settings import Document
 from importer.errors import SettingsError
@@ -25,7 +25,14 @@ def fold_deprecated_keys(document: Document) -> None:
         importer |= {"backend": "tidb", "addr": importer.get("addr", "")}
     if rules := source.pop("ignore-data-columns", None):
         source["ignore-columns"] = _as_list(source.get("ignore-columns", [])) + _as_list(rules)
+    _fold_sql_mode(_section(document, "tidb"))
     _fold_strategy(document, importer.pop("on-duplicate", ""), importer.pop("duplicate-resolution", ""))
+
+
+def _fold_sql_mode(tidb: Document) -> None:
+    variables = _section(tidb, "session-vars")
+    for name in [name for name in variables if name.lower() == "sql_mode"]:
+        tidb["sql-mode"] = variables.pop(name)
 
 
 def _fold_strategy(document: Document, on_duplicate: object, resolution: object) -> None:

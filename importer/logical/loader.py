@@ -35,10 +35,6 @@ MAX_SHARING_BATCHES = 32  # Each holds a buffer.
 _EMPTY_AND_RESTART = "Empty the table and start a new import."
 
 
-def _log_warning(warning: Adjustment) -> None:
-    logger.warning("%d values were %s: %s", warning.count, warning.reason, warning.column)
-
-
 def load_chunk(
     session_factory: Callable[[], Session],
     markers: Markers,
@@ -47,7 +43,7 @@ def load_chunk(
     batches: Iterator[Rows],
     on_commit: Callable[[int], None],
     check: Callable[[], None],
-    on_warning: Callable[[Adjustment], None] = _log_warning,
+    on_warning: Callable[[Adjustment], None],
     *,
     replaces: bool = False,
     referee: Referee | None = None,

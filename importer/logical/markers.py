@@ -10,14 +10,13 @@ says that a table has been emptied since. It has that table's number, and so goe
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from hashlib import blake2b
 
 from pymysql.constants import ER
 
-from importer.errors import TargetError
 from importer.target.connection import ABSENT, DENIED, ignoring
 from importer.target.session import Session, SqlError
 from importer.target.table import TableName, quote_name
@@ -182,17 +181,9 @@ def _create_table(session: Session, markers: Markers) -> None:
     session.execute(f"CREATE TABLE IF NOT EXISTS {markers.table.sql} {_COLUMNS}")
 
 
-@contextmanager
-def _bookkeeping_lock(session: Session) -> Iterator[None]:
+def _bookkeeping_lock(session: Session) -> AbstractContextManager[None]:
     """Keeps one job from dropping the shared database just as another puts its table there."""
-    if session.query("SELECT GET_LOCK('lightning-web markers', %s)", LOCK_TIMEOUT_S) != [(1,)]:
-        problem = f"Another import has held the bookkeeping database for {LOCK_TIMEOUT_S} seconds."
-        raise TargetError(problem, fix="Look for its stalled DDL on the server, then resume.")
-    try:
-        yield
-    finally:
-        with suppress(SqlError):  # A lost connection has released it too.
-            session.query("SELECT RELEASE_LOCK('lightning-web markers')")
+    return session.named_lock("markers", LOCK_TIMEOUT_S)
 
 
 def _sum_rows(session: Session, markers: Markers, condition: str, *args: object) -> int:

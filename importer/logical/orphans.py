@@ -7,15 +7,12 @@ from importer.target.create_table import ForeignKey, read_foreign_keys
 from importer.target.describe import show_create
 from importer.target.retry import is_transient
 from importer.target.session import Session, SqlError
-from importer.target.table import Table, TableName, quote_name
+from importer.target.table import TableName, quote_name
 from importer.values.complaints import show
 
 
-def find_orphans(
-    session: Session, table: Table | TableName, check: Callable[[], None] = lambda: None
-) -> list[str]:
+def find_orphans(session: Session, name: TableName, check: Callable[[], None]) -> list[str]:
     """A sentence for each foreign key of the table that some rows break, or that cannot be checked."""
-    name = table.name if isinstance(table, Table) else table
     sql = show_create(session, name)
     findings = (
         _check_key(session, name, key, check) for key in (read_foreign_keys(sql, name) if sql else ())

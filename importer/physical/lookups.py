@@ -12,13 +12,17 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
+from pymysql.constants import ER
+
 from importer.errors import VerificationError
 from importer.physical.codec.readback import selection
 from importer.physical.codec.table_info import TableInfo
+from importer.target.retry import is_transient
 from importer.target.session import Row, Session, SqlError
 from importer.target.table import Column, Family, TableName, quote_name
 
 SAMPLED_ROWS = 200
+DECODED_ROWS = 8
 ROWS_PER_KEY = 3
 MAX_VALUE_BYTES = 1024
 RESCANNED_ROWS = 100_000  # Enough to meet the sample again.
@@ -53,16 +57,33 @@ class Lookup(NamedTuple):
 def look_up_samples(session: Session, name: TableName, info: TableInfo, fix: str) -> str | None:
     """Raises if a key does not lead to a row that is there. Returns why it could not be tried, if so."""
     try:
+        _read_back(session, name, info, fix)
         if key := _find_broken_key(session, name, _choose_lookups(session, name, info)):
             problem = f"TiDB cannot find an imported row through the key {key}."
             raise VerificationError(problem, at=str(name), fix=fix)
     except SqlError as error:
-        if error.connection_lost:
+        if is_transient(error):
             raise
         if error.code in _INCONSISTENT:
             raise VerificationError(f"A lookup failed: {error.problem}", at=str(name), fix=fix) from None
         return error.problem
     return None
+
+
+def _read_back(session: Session, name: TableName, info: TableInfo, fix: str) -> None:
+    """Has the cluster decode every stored column of some rows, and send only their lengths."""
+    stored = zip(info.describe(name, hidden=True).columns, info.columns, strict=False)
+    names = [
+        column.name for column, own in stored if not own.is_virtual and column.type.family != Family.VECTOR
+    ]
+    terms = _select_list(f"LENGTH({quote_name(each)})" for each in names) or "1"
+    try:
+        session.query(f"SELECT {terms} FROM {name.sql} USE INDEX() LIMIT {DECODED_ROWS}")
+    except SqlError as error:
+        if error.code != ER.UNKNOWN_ERROR:  # What TiDB calls a row that it cannot decode.
+            raise
+        problem = f"TiDB cannot read the imported rows: {error.problem}"
+        raise VerificationError(problem, at=str(name), fix=fix) from None
 
 
 def _keys_to_try(info: TableInfo, columns: Sequence[Column]) -> dict[str, list[int]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from io import BufferedReader
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 from pyarrow import fs
@@ -94,6 +94,13 @@ class RemoteStorage(Storage):
         return opened
 
 
+class _Opened(NamedTuple):
+    files: fs.FileSystem
+    file: pa.NativeFile
+    size: int
+    tag: bytes | None
+
+
 class _Object:
     """One version of an object. Arrow holds a GCS file to its generation; other reads are checked after."""
 
@@ -101,19 +108,29 @@ class _Object:
         self.path = path
         self._storage = storage
         self._key = key
-        self._file, self.size, self._etag = storage.ask(path, self._look)
+        self._opened = storage.ask(path, self._look)
+        self.size = self._opened.size
 
     def read(self, position: int, size: int) -> memoryview:
         return self._storage.ask(self.path, lambda files: self._read_range(files, position, size))
 
-    def _look(self, files: fs.FileSystem) -> tuple[pa.NativeFile, int, bytes | None]:
+    def _look(self, files: fs.FileSystem) -> _Opened:
         file = files.open_input_file(self._key)
-        return file, file.size(), file.metadata().get("ETag")
+        metadata = file.metadata()
+        return _Opened(files, file, file.size(), metadata.get("ETag") or metadata.get("generation"))
+
+    def _look_again(self, files: fs.FileSystem) -> _Opened:
+        now = self._look(files)
+        if (now.size, now.tag) != (self.size, self._opened.tag):
+            raise changed_error(self.path)
+        return now
 
     def _read_range(self, files: fs.FileSystem, position: int, size: int) -> memoryview:
-        data = self._file.read_at(size, position)
-        if not isinstance(files, fs.GcsFileSystem) and self._look(files)[1:] != (self.size, self._etag):
-            raise changed_error(self.path)
+        if files is not self._opened.files:  # The older client's token will expire.
+            self._opened = self._look_again(files)
+        data = self._opened.file.read_at(size, position)
+        if not isinstance(files, fs.GcsFileSystem):
+            self._look_again(files)
         if len(data) != size:
             raise OSError(f"The connection ended after {len(data)} of {size} bytes")
         return memoryview(data)

@@ -9,7 +9,15 @@ from importer.errors import SettingsError, UnsupportedError
 from importer.sources.base import Entry, Storage, StoredFile
 from importer.sources.local import LocalStorage
 
-__all__ = ["Entry", "Storage", "StoredFile", "open_source", "open_storage"]
+__all__ = ["Entry", "Storage", "StoredFile", "is_remote", "open_source", "open_storage"]
+
+_URI = re.compile(r"([A-Za-z][A-Za-z0-9+]*)://(.*)", re.DOTALL)
+_LOCAL_SCHEMES = ("file", "local")
+
+
+def is_remote(settings: Settings) -> bool:
+    uri = _URI.fullmatch(settings.mydumper.data_source_dir)
+    return bool(uri and uri[1].lower() not in _LOCAL_SCHEMES)
 
 
 def open_source(settings: Settings) -> Storage:
@@ -23,11 +31,11 @@ def open_storage(location: str | Path, confine_to: str = "") -> Storage:
         raise SettingsError(
             "It must be stated.", at="mydumper.data-source-dir", fix="Name a folder, a file or a storage URI."
         )
-    uri = re.fullmatch(r"([A-Za-z][A-Za-z0-9+]*)://(.*)", str(location), re.DOTALL)
+    uri = _URI.fullmatch(str(location))
     if not uri:
         return LocalStorage(Path(location), confine_to)
     scheme = uri[1].lower()
-    if scheme in ("file", "local"):
+    if scheme in _LOCAL_SCHEMES:
         return LocalStorage(Path(unquote(uri[2].partition("?")[0])), confine_to)
 
     from importer.sources import clouds, remote  # They import Arrow.

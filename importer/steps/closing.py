@@ -12,6 +12,15 @@ from importer.steps.step import Context, Phase, Receipt, TableStep
 from importer.steps.table_work import TableWork
 from importer.values.adjustments import merge_adjustments
 
+START_AGAIN = (
+    "Empty the table with TRUNCATE TABLE, keep other writers and DDL away from it, and import again."
+)
+
+
+def replaced_error(work: TableWork) -> VerificationError:
+    problem = "The table was dropped, truncated or altered during the import."
+    return VerificationError(problem, at=str(work.plan.table.name), fix=START_AGAIN)
+
 
 def account_for(work: TableWork, chunks: Sequence[ChunkDone], rows_imported: int) -> Receipt:
     """The receipt, if every row that the scans found is imported, rejected or lost to a conflict."""

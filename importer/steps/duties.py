@@ -9,6 +9,7 @@ from importer.config import Settings
 from importer.errors import ImporterError
 from importer.logical.markers import Markers, find_markers
 from importer.record import Record
+from importer.sources.storage import is_remote
 from importer.steps.step import Context, Step
 from importer.target.connection import DENIED, ignoring
 from importer.target.locks import TableLocks
@@ -100,13 +101,10 @@ def scratch_need(settings: Settings, result: Record) -> ScratchNeed | None:
         return None
     if any(part.chunks is not None for part in result.parts):
         return "plan"
-    source = settings.mydumper
-    is_remote = "://" in source.data_source_dir.removeprefix("file://")
     is_unpacked = any(part.file.compression or part.file.format == "xlsx" for part in result.parts)
-    is_converted = source.data_character_set not in ("binary", "utf8mb4")
-    return (
-        "own" if result.physical or result.sifting or is_remote or is_unpacked or is_converted else "unlikely"
-    )
+    is_converted = settings.mydumper.data_character_set not in ("binary", "utf8mb4")
+    has_pieces = is_remote(settings) or is_unpacked or is_converted
+    return "own" if result.physical or result.sifting or has_pieces else "unlikely"
 
 
 def inspect(context: Context, tables: Sequence["Standing"], changed_settings: Sequence[str]) -> "Resumption":

@@ -3,6 +3,7 @@
 from importer.config import Settings
 from importer.errors import TargetError
 from importer.steps.results import TablePlan
+from importer.target.contents import count_rows
 from importer.target.describe import show_table
 from importer.target.locks import TableLocks
 from importer.target.session import connect
@@ -29,9 +30,8 @@ def empty_table(settings: Settings, plan_json: str, holder: str, job_key: str) -
         locks.take([name], holder, LOCK_S)
         try:
             session.execute("SET lock_wait_timeout = %s", DDL_WAIT_S)
-            hint = " USE INDEX()" if session.server.is_tidb else ""  # The indexes may be incomplete.
-            [(rows,)] = session.query(f"SELECT COUNT(*) FROM {name.sql}{hint}")
+            rows = count_rows(session, name)
             session.execute(f"TRUNCATE TABLE {name.sql}")
         finally:
             locks.release([name.database])
-    return int(rows)
+    return rows

@@ -5,18 +5,19 @@
 The plan writes nothing to the target, so whatever it refuses leaves no trace there.
 """
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from importer.errors import TargetError
+from importer.logical.markers import Markers, find_markers
 from importer.logical.orphans import find_orphans
 from importer.record import Record
 from importer.sources.storage import open_storage
 from importer.steps.plan.column_order import column_names, ordered_parts
 from importer.steps.plan.inventory import Inventory, take_inventory
-from importer.steps.plan.prechecks import Prechecks, Subject
+from importer.steps.plan.prechecks import Candidate, Prechecks
 from importer.steps.prepare import PrepareTable, requested_mode
 from importer.steps.results import Estimate, JobPlan, TablePlan
-from importer.steps.resume import drop_markers
 from importer.steps.step import Context, Phase, Step
 from importer.target.create_table import read_create_table
 from importer.target.databases import database_collation
@@ -46,9 +47,9 @@ class PlanJob(Step[JobPlan]):
             absent = {name for name, sql in shown.items() if sql is None}
             _define_missing(context, inventory, absent)
             defined = {each.name: each.sql for each in reversed(inventory.definitions)}
-            subjects = [Subject(name, sql or defined[name], bool(sql)) for name, sql in shown.items()]
-            _heed_column_orders(inventory, subjects)
-            estimates = Prechecks(context, session, inventory, mode).run(subjects)
+            candidates = [Candidate(name, sql or defined[name], bool(sql)) for name, sql in shown.items()]
+            _heed_column_orders(inventory, candidates)
+            estimates = Prechecks(context, session, inventory, mode).run(candidates)
             as_defined = _read_definitions(session, inventory, absent) if mode == "check" else {}
         if mode == "physical":
             from importer.steps.physical.prepare import cluster_steps
@@ -74,8 +75,8 @@ class PlanJob(Step[JobPlan]):
         return steps
 
 
-def _heed_column_orders(inventory: Inventory, subjects: list[Subject]) -> None:
-    for name, sql, _ in subjects:
+def _heed_column_orders(inventory: Inventory, candidates: list[Candidate]) -> None:
+    for name, sql, _ in candidates:
         if set(inventory.own_definitions(name)) - {"", sql}:
             inventory.parts[name] = ordered_parts(inventory, name, column_names(sql, name))
 
@@ -147,6 +148,15 @@ class FinishJob(Step[Record]):
             for plan in (plan for plan in plans if plan.parts and plan.has_foreign_keys):
                 for finding in find_orphans(session, plan.table.name, context.check):
                     context.log("warning", finding)
-            for remark in drop_markers(session, context.job_key, plans):
+            for remark in _retire_markers(session, context.job_key, plans):
                 context.log("warning", remark)
         return Record()
+
+
+def _retire_markers(session: Session, job_key: str, plans: Sequence[TablePlan]) -> list[str]:
+    """A finished job's own. Others learn which tables it found empty. Returns remarks on what stays."""
+    refilled = {plan.table.name: plan.server_id for plan in plans if plan.parts and not plan.had_rows}
+    for markers in find_markers(session, {name.database for name in refilled}, but=job_key):
+        markers.supersede(session, refilled)
+    databases = {plan.marker_database for plan in plans} - {""}
+    return [remark for database in databases for remark in Markers(job_key, database).drop(session)]

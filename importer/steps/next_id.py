@@ -1,9 +1,12 @@
-"""The next id that a receipt shows: one that the server would really give."""
+"""The id that the next INSERT gets after an import: it must be free, and a receipt must show it rightly."""
 
 import re
+from contextlib import suppress
 
 from importer.steps.table_work import TableWork
 from importer.target.describe import show_create
+from importer.target.retry import is_transient
+from importer.target.session import Session, SqlError
 from importer.target.table import Family
 from importer.values.ids import id_column
 
@@ -24,6 +27,30 @@ def find_next_id(work: TableWork, rebased: int | None) -> int | None:
         work.context.log("warning", f"{table.name}: {problem}")
         return None
     return next_id
+
+
+def drop_cached_ids(work: TableWork, session: Session, greatest_id: int) -> None:
+    """An INSERT with its own id tells only one TiDB server of it. A rebase makes the others forget theirs."""
+    table = work.plan.table
+    if not (greatest_id and (ids := id_column(table)) and _has_other_servers(session)):
+        return
+    option = "AUTO_RANDOM_BASE" if table.auto_random else "AUTO_INCREMENT"
+    statement = f"ALTER TABLE {table.name.sql} {option} = {min(greatest_id + 1, 2**ids.counter_bits - 1)}"
+    try:
+        session.query_while(work.context.check, statement)  # It waits for open transactions on the table.
+    except SqlError as error:
+        if is_transient(error):
+            raise
+        risk = f"{table.name}: Other TiDB servers may give out ids that were imported. {error.problem}"
+        work.context.log("warning", f"{risk} Before the next INSERT, run {statement}.")
+
+
+def _has_other_servers(session: Session) -> bool:
+    if not session.server.is_tidb:
+        return False
+    with suppress(SqlError):
+        return session.query("SELECT COUNT(*) FROM information_schema.TIDB_SERVERS_INFO") != [(1,)]
+    return True
 
 
 def _ask_server(work: TableWork) -> int | None:

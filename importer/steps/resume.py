@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from importer.errors import ImporterError, ScratchError, SettingsError, SourceError, TargetError
-from importer.logical.markers import Markers, find_markers
+from importer.logical.markers import Markers
 from importer.phrases import first_few
 from importer.sources.files import DataFile
 from importer.sources.plan import plan_sources
@@ -93,15 +93,6 @@ def read_plans(context: Context, table_count: int) -> dict[int, TablePlan]:
             for plan in context.results(TablePlan, table):
                 plans[table] = plan
     return plans
-
-
-def drop_markers(session: Session, job_key: str, plans: Sequence[TablePlan]) -> list[str]:
-    """A finished job's own. Others learn which tables it found empty. Returns remarks on what stays."""
-    refilled = {plan.table.name: plan.server_id for plan in plans if plan.parts and not plan.had_rows}
-    for markers in find_markers(session, {name.database for name in refilled}, but=job_key):
-        markers.supersede(session, refilled)
-    databases = {plan.marker_database for plan in plans} - {""}
-    return [remark for database in databases for remark in Markers(job_key, database).drop(session)]
 
 
 def _files_as_planned(context: Context) -> dict[str, str] | None:

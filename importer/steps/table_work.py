@@ -14,7 +14,7 @@ from importer.formats.batch import BATCH_BYTES, Batch, Chunk, Reading
 from importer.formats.readers import open_reader, read_file
 from importer.physical.codec.weights import Weights
 from importer.sources.files import USUAL_COMPRESSION
-from importer.sources.storage import open_source
+from importer.sources.storage import is_remote, open_source
 from importer.steps.results import Scanned, TablePlan
 from importer.steps.step import Context
 from importer.target.collation import sort_keys
@@ -77,7 +77,7 @@ class TableWork:
 
     def tiny_turn(self, files: int) -> AbstractContextManager[object]:
         """Work on tiny local files is nearly all Python, and costs double if threads do it at once."""
-        is_local = "://" not in self.context.settings.mydumper.data_source_dir
+        is_local = not is_remote(self.context.settings)
         return _tiny_files_lock(self.context.job_key) if files > 1 and is_local else nullcontext()
 
     def connect(self, batch: Batch | None = None) -> Session:
@@ -101,12 +101,14 @@ class TableWork:
         return CastRules.of(sql_mode, time_zone, csv.date_order, csv.decimal_mark, batch.localized)
 
     def sort_key(self, collation: str, text: bytes) -> bytes:
-        return _ask_weights(self.context.settings, collation, [text])[0]
+        return _ask_weights(self.context.settings, self.context.job_key, collation, [text])[0]
 
     def weights(self, collation: str) -> Weights:
         known = _weights_of(self.context.job_key)
         if collation not in known:
-            known[collation] = Weights(collation, partial(_ask_weights, self.context.settings))
+            known[collation] = Weights(
+                collation, partial(_ask_weights, self.context.settings, self.context.job_key)
+            )
         return known[collation]
 
     def read_chunk(self, chunk: Chunk, reading: Reading | None = None) -> Iterator[Batch]:
@@ -143,6 +145,6 @@ class TableWork:
         return [0, *accumulate(chain.from_iterable(scan.rows for scan in scans))]
 
 
-def _ask_weights(settings: Settings, collation: str, texts: Sequence[bytes]) -> list[bytes]:
-    with connect(settings) as session:
+def _ask_weights(settings: Settings, job_key: str, collation: str, texts: Sequence[bytes]) -> list[bytes]:
+    with borrow(settings, job_key, None) as session:
         return sort_keys(session, collation, texts)

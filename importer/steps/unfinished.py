@@ -10,7 +10,7 @@ from importer.steps.step import Context, UnfinishedJob
 from importer.target.contents import server_id
 from importer.target.findings import UNFINISHED_ROWS
 from importer.target.locks import TableLocks
-from importer.target.session import Session
+from importer.target.session import Session, connect
 from importer.target.table import Table, TableName
 
 
@@ -29,9 +29,11 @@ def find_unfinished(context: Context, session: Session, name: TableName) -> Unfi
 
 def find_stopped(context: Context, session: Session, name: TableName) -> UnfinishedJob | None:
     """For a job without the table's lock. One that holds its own locks may yet finish."""
-    job = find_unfinished(context, session, name)
-    if not job or TableLocks(session, job.key).is_held(name.database):
+    if not (job := find_unfinished(context, session, name)):
         return None
+    with connect(context.settings) as own:  # The clock of `session` may stand at the job's start.
+        if TableLocks(own, job.key).is_held(name.database):
+            return None
     return find_unfinished(context, session, name)  # It may have let go of them because it has just finished.
 
 

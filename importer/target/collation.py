@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from importer.errors import UnsupportedError
-from importer.target.session import Session
+from importer.target.session import Session, SqlError
 
 MAX_TERMS = 1000  # In one SELECT.
 
@@ -18,6 +18,17 @@ def is_verbatim(collation: str) -> bool:
 
 def ignores_trailing_spaces(collation: str) -> bool:
     return collation != "binary" and "_0900_" not in collation and "_nopad_" not in collation
+
+
+def obeys_collations(session: Session) -> bool:
+    """A TiDB that was set up without new collations compares all text as bytes."""
+    if not session.server.is_tidb:
+        return True
+    try:
+        sql = "SELECT variable_value FROM mysql.tidb WHERE variable_name='new_collation_enabled'"
+        return session.query(sql) == [("True",)]
+    except SqlError:  # Without the right to read that, watch a collation at work.
+        return bool(session.query("SELECT _utf8mb4'a' = _utf8mb4'A' COLLATE utf8mb4_general_ci")[0][0])
 
 
 def sort_keys(session: Session, collation: str, texts: Sequence[bytes]) -> list[bytes]:

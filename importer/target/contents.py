@@ -7,9 +7,16 @@ from importer.target.table import Table, TableName, quote_name
 
 
 def has_rows(session: Session, name: TableName) -> bool:
-    # The hint keeps TiDB off the indexes, which an interrupted physical import leaves empty.
-    hint = " USE INDEX()" if session.server.is_tidb else ""
-    return bool(session.query(f"SELECT 1 FROM {name.sql}{hint} LIMIT 1"))
+    return bool(session.query(f"SELECT 1 FROM {_records(session, name)} LIMIT 1"))
+
+
+def count_rows(session: Session, name: TableName) -> int:
+    return int(session.query(f"SELECT COUNT(*) FROM {_records(session, name)}")[0][0])
+
+
+def _records(session: Session, name: TableName) -> str:
+    """The hint keeps TiDB off the indexes, which an interrupted physical import leaves empty."""
+    return f"{name.sql} USE INDEX()" if session.server.is_tidb else name.sql
 
 
 def server_id(session: Session, name: TableName) -> int:

@@ -6,14 +6,14 @@ connection, a worker and a restart of the server, and any of a job's workers can
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from hashlib import blake2b
 
 from importer.errors import TargetError
 from importer.target.connection import ABSENT, DENIED, ignoring
-from importer.target.session import Session, SqlError
+from importer.target.session import Session
 from importer.target.table import TableName
 
 LEASES = "_lightning_web_locks"
@@ -101,17 +101,9 @@ class TableLocks:
                 problem = f"It is being written by {holder.decode(errors='replace')}."
                 raise TableLockedError(problem, at=str(shared[0]), fix="Wait for that job, or pause it.")
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _turn(self) -> AbstractContextManager[None]:
         self.session.execute("SET wait_timeout = %s", SILENCE_S)
-        if self.session.query("SELECT GET_LOCK('lightning-web locks', %s)", TURN_TIMEOUT_S) != [(1,)]:
-            problem = f"Another import has been changing its locks for {TURN_TIMEOUT_S} seconds."
-            raise TargetError(problem, fix="Look for its stalled DDL on the server, then resume.")
-        try:
-            yield
-        finally:
-            with suppress(SqlError):  # A lost connection has released it too.
-                self.session.query("SELECT RELEASE_LOCK('lightning-web locks')")
+        return self.session.named_lock("locks", TURN_TIMEOUT_S)
 
 
 def _leases(database: str) -> str:

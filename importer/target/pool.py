@@ -40,7 +40,7 @@ def borrow(
     sql_mode: str | None = None,
 ) -> Session:
     """Like `connect`, for a user that leaves the session's variables as they are and closes it once."""
-    key = job_key, time_zone, sql_mode
+    key = job_key, now, time_zone, sql_mode
     while session := _take(key):
         try:
             if time.monotonic() > session.returned_at_s + TRUSTED_S:
@@ -49,12 +49,7 @@ def borrow(
             Session.close(session)
         else:
             return session
-    variables, session = required_variables(settings, time_zone, sql_mode, now), _Borrowed(settings)
-    try:
-        session.configure(variables)
-    except BaseException:
-        session.close()
-        raise
+    session = _Borrowed.configured(settings, required_variables(settings, time_zone, sql_mode, now))
     session.key = key
     return session
 

@@ -44,14 +44,7 @@ def connect(
     now: datetime | None = None,
 ) -> "Session":
     """`time_zone` and `sql_mode` are what a file states of itself, which outranks the settings."""
-    variables = required_variables(settings, time_zone, sql_mode, now)
-    session = Session(settings)
-    try:
-        session.configure(variables)
-    except BaseException:
-        session.close()
-        raise
-    return session
+    return Session.configured(settings, required_variables(settings, time_zone, sql_mode, now))
 
 
 class Session:
@@ -60,6 +53,16 @@ class Session:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._connection = open_connection(settings)
+
+    @classmethod
+    def configured(cls, settings: Settings, variables: dict[str, str]) -> Self:
+        session = cls(settings)
+        try:
+            session._configure(variables)
+        except BaseException:
+            session.close()
+            raise
+        return session
 
     def __enter__(self) -> Self:
         return self
@@ -94,6 +97,18 @@ class Session:
                 self._connection.hang_up()
                 raise
         return answer.result()
+
+    @contextmanager
+    def named_lock(self, name: str, timeout_s: int) -> Iterator[None]:
+        """Keeps all other imports on this server from doing the same thing."""
+        if self.query("SELECT GET_LOCK(%s, %s)", f"lightning-web {name}", timeout_s) != [(1,)]:
+            problem = f"Another import has been changing its {name} for {timeout_s} seconds."
+            raise TargetError(problem, fix="Look for its stalled DDL on the server, then resume.")
+        try:
+            yield
+        finally:
+            with suppress(SqlError):  # A lost connection has released it too.
+                self.query("SELECT RELEASE_LOCK(%s)", f"lightning-web {name}")
 
     def send(self, packet: memoryview) -> None:
         """Start the statement that follows HEADER_BYTES of room, with no copy. `receive` must come next."""
@@ -150,7 +165,7 @@ class Session:
             return str(system_zone)
         return identify_system_zone(self.query)
 
-    def configure(self, variables: dict[str, str]) -> None:
+    def _configure(self, variables: dict[str, str]) -> None:
         tuning = tidb_variables(self.settings) if self.server.is_tidb else {}
         if self.server.is_mariadb:  # Or a stalled worker's row locks would block its successor for good.
             tuning = {"idle_transaction_timeout": "60"}

@@ -39,7 +39,9 @@ def required_variables(
 
 def tidb_variables(settings: Settings) -> dict[str, str]:
     tidb = settings.tidb
-    return {
+    # The checksum meets regions that are still moving, so it waits for them 15 times as long.
+    patience = {"tidb_backoff_weight": "30"} if settings.tikv_importer.backend == "local" else {}
+    return patience | {
         "tidb_txn_mode": "optimistic",
         "allow_auto_random_explicit_insert": "1",
         "tidb_opt_write_row_id": "1",

@@ -70,7 +70,7 @@ def certificate(tmp_path):
 
 
 def ingest_a_pair(cluster):
-    cluster.ingest(MemorySource({record_key(5, 1): b"v"}), *table_range(5), 9, never_stop, lambda _: None)
+    cluster.ingest(MemorySource({record_key(5, 1): b"v"}), *table_range(5), 9, never_stop, lambda: 0)
 
 
 def test_an_unreachable_pd_is_named_with_its_setting(scripted, closed_port, impatient):
@@ -101,7 +101,7 @@ def test_a_malformed_pd_address_is_refused_before_any_call(scripted, address, mo
 
 def test_one_living_pd_address_is_enough(scripted, closed_port):
     addresses = f"127.0.0.1:{closed_port}, http://{scripted.address}/"
-    assert open_cluster(scripted.settings(tidb={"pd-addr": addresses})).timestamp() == 1 << 18 | 2
+    assert open_cluster(scripted.settings(tidb={"pd-addr": addresses})).timestamps(1)[0] == 1 << 18 | 2
 
 
 def test_pd_is_found_through_the_status_port_and_no_proxy(scripted, status_port, closed_port, monkeypatch):
@@ -134,7 +134,7 @@ def test_an_election_is_waited_out(scripted):
         wire.GetMembersResponse(),
         (grpc.StatusCode.UNAVAILABLE, "server not started"),
     ]
-    assert cluster.timestamp() == 1 << 18 | 2
+    assert cluster.timestamps(1)[0] == 1 << 18 | 2
 
 
 def test_connections_are_kept_until_another_cluster_takes_the_address(scripted):
@@ -146,7 +146,7 @@ def test_connections_are_kept_until_another_cluster_takes_the_address(scripted):
         (grpc.StatusCode.FAILED_PRECONDITION, "mismatch cluster id, need 8 but got 7")
     )
     with pytest.raises(TargetError, match="no longer belongs to cluster 7"):
-        old.timestamp()
+        old.timestamps(1)[0]
 
 
 def test_region_limits_have_defaults_when_the_stores_do_not_tell(scripted):

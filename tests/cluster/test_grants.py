@@ -1,6 +1,6 @@
 import pytest
 
-from importer.physical.cluster.grants import lacking
+from importer.physical.prechecks.grants import lacking
 from importer.target.table import TableName
 
 ORDERS = TableName("my_shop", "Orders")

@@ -100,7 +100,7 @@ def test_the_pd_leader_is_followed(simulator):
     cluster = open_cluster(physical_settings(simulator.settings() | {"pd-addr": simulator.pd.addresses[1]}))
     stamps = []
     for _ in range(4):
-        stamps.append(cluster.timestamp())
+        stamps.append(cluster.timestamps(1)[0])
         simulator.pd.move_leader()
     assert stamps == sorted(set(stamps))
 

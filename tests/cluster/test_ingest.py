@@ -34,8 +34,7 @@ class Load:
         self.source = MemorySource(pairs)
         self.cluster = open_cluster(physical_settings(simulator.settings()))
         self.cluster.switch_mode(True)
-        self.commit_ts = self.cluster.timestamp()
-        self.sent = []
+        [self.commit_ts] = self.cluster.timestamps(1)
 
     def split(self, every):
         keys = [*self.source.keys[::every], self.source.keys[-1] + b"\0"]
@@ -44,7 +43,7 @@ class Load:
 
     def ingest(self, bounds=None):
         start, end = bounds or table_range(self.table_id)
-        self.cluster.ingest(self.source, start, end, self.commit_ts, never_stop, self.sent.append)
+        self.cluster.ingest(self.source, start, end, self.commit_ts, never_stop, lambda: 0)
 
     def assert_every_replica_is_exact(self):
         regions = self.simulator.cluster.regions.values()
@@ -65,8 +64,7 @@ def test_pairs_reach_every_peer_of_regions_that_were_split_and_scattered(simulat
     regions = [simulator.cluster.region_at(key) for key in keys]
     assert [region.start for region in regions] == keys
     assert len({frozenset(peer.store_id for peer in region.peers) for region in regions}) > 1
-    assert len(load.sent) == 5
-    assert sum(load.sent) == len(load.source.wire_form(load.source.keys))
+    assert simulator.call_names().count("ingest") == 5
 
 
 def test_splitting_and_ingesting_twice_changes_nothing(simulator):
@@ -130,5 +128,4 @@ def test_every_replica_is_exact_after_a_storm_of_faults(make_simulator, seed):
     with ThreadPoolExecutor(1 + seed % 2) as pool:  # Even seeds replay exactly; odd ones add races.
         list(pool.map(load.ingest, ranges))
     load.assert_every_replica_is_exact()
-    assert sum(load.sent) == len(load.source.wire_form(load.source.keys))
     assert simulator.faults.injected

@@ -33,10 +33,8 @@ def connect(scripted, **sections):
     return cluster
 
 
-def run(cluster, source=None, check=never_stop):
-    sent = []
-    cluster.ingest(source or MemorySource(PAIRS), *table_range(5), 99, check, sent.append)
-    return sent
+def run(cluster, source=None, check=never_stop, bytes_per_s=0):
+    cluster.ingest(source or MemorySource(PAIRS), *table_range(5), 99, check, lambda: bytes_per_s)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +54,7 @@ def test_a_refused_ingest_is_repeated_or_written_again(scripted, reply, rewrites
     leader, follower = scripted.stores
     cluster = connect(scripted)
     leader.script["MultiIngest"].append(reply)
-    assert run(cluster) == [len(MemorySource(PAIRS).wire_form(PAIRS))]
+    run(cluster)
     assert leader.calls == ["Write", "MultiIngest", *["Write"] * rewrites, "MultiIngest"]
     assert follower.calls == ["Write"] * (1 + rewrites)
 
@@ -173,9 +171,10 @@ def test_the_write_limit_paces_every_message(scripted, monkeypatch):
         return 0
 
     monkeypatch.setattr(Throttle, "reserve", note_instead_of_waiting)
-    [sent_bytes] = run(connect(scripted, tikv_importer={"store-write-bwlimit": 1}))
+    source = MemorySource(PAIRS)
+    run(connect(scripted), source, bytes_per_s=1)
     assert len(waits) == len(scripted.stores[0].files[0])
-    assert waits[-1] == pytest.approx(sent_bytes, rel=0.1)
+    assert waits[-1] == pytest.approx(len(source.wire_form(source.keys)), rel=0.1)
 
 
 def test_compressed_pairs_arrive_whole(scripted):

@@ -14,9 +14,9 @@ def test_rows_without_a_parent_are_counted_for_each_key(job, database):
             f"ALTER TABLE {database}.t ADD CONSTRAINT to_gone FOREIGN KEY (c) REFERENCES {database}.gone (c)"
         )
         job.load([("1", "x", None), ("2", None, None)])
-        assert find_orphans(session, job.table) == []
+        assert find_orphans(session, job.table.name, lambda: None) == []
         job.load([("1", "y", "5"), ("1", "y", None)], chunk="orphans")
-        assert sorted(find_orphans(session, job.table)) == [
+        assert sorted(find_orphans(session, job.table.name, lambda: None)) == [
             f"Foreign key to_gone of {database}.t: 1 row has no parent in {database}.gone, "
             "which does not exist, such as (c) = ('5').",
             f"Foreign key to_p of {database}.t: 2 rows have no parent in {database}.p, "

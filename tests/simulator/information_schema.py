@@ -17,6 +17,7 @@ TABLES = {
     "PARTITIONS": f"{OWNER} PARTITION_NAME PARTITION_ORDINAL_POSITION# PARTITION_METHOD PARTITION_EXPRESSION "
     "PARTITION_DESCRIPTION TIDB_PARTITION_ID#",
     "CLUSTER_INFO": "TYPE INSTANCE STATUS_ADDRESS VERSION",
+    "TIDB_SERVERS_INFO": "DDL_ID",
     "CLUSTER_CONFIG": "Type Instance Name Value",
 }
 PER_TABLE = ("TABLES", "COLUMNS", "STATISTICS", "PARTITIONS")
@@ -33,6 +34,7 @@ def setup_statements():
         yield f"CREATE TABLE {HOME}.{name} ({', '.join(columns)}{key}) ENGINE=MyISAM"
     yield "CREATE TABLE mysql.tidb (VARIABLE_NAME VARCHAR(64), VARIABLE_VALUE VARCHAR(1024)) ENGINE=MyISAM"
     yield "INSERT INTO mysql.tidb VALUES ('new_collation_enabled', 'True'), ('tikv_gc_life_time', '10m0s')"
+    yield f"INSERT INTO {HOME}.TIDB_SERVERS_INFO VALUES ('first')"
     # A row for the empty user name applies to everybody.
     yield f"INSERT INTO mysql.db (Host, Db, User, Select_priv) VALUES ('%', '{HOME}', '', 'Y')"
     yield "FLUSH PRIVILEGES"

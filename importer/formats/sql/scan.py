@@ -14,7 +14,7 @@ from pathlib import Path
 from importer.errors import ScratchError
 from importer.formats.batch import Chunk, Reading
 from importer.formats.sql.script import Event, Rows, Script
-from importer.formats.sql.session import Session
+from importer.formats.sql.session import DumpState
 from importer.formats.sql.statements import Insert
 from importer.formats.text import UTF8_MARK, Stretch, Window, cut_chunks
 from importer.record import Record
@@ -25,7 +25,7 @@ from importer.target.table import TableName
 
 
 class ChunkState(Record):
-    session: Session
+    session: DumpState
     insert: Insert
     phase: int
     is_shared: bool  # Rows that name another table than `insert` does are not this chunk's.
@@ -49,7 +49,7 @@ class Scan:
     def __init__(self, reading: Reading, file: DataFile, stream: TextStream, is_decoded: bool) -> None:
         window = Window(stream, file.path, max(reading.batch_bytes, len(UTF8_MARK)))
         is_unicode = is_decoded or window.head(len(UTF8_MARK)) == UTF8_MARK
-        self.script = Script(window, Session.begin(reading.settings, is_unicode))
+        self.script = Script(window, DumpState.begin(reading.settings, is_unicode))
         self._reading, self._file, self._stream = reading, file, stream
         self._extents: list[_Extent] = []
         self._latest: dict[TableName, _Extent] = {}
@@ -135,7 +135,7 @@ def _link(piece: Path, number: int) -> str:
     return str(link)
 
 
-def _give_same_values(one: Session, other: Session) -> bool:
+def _give_same_values(one: DumpState, other: DumpState) -> bool:
     return one is other or (one.time_zone, one.sql_mode) == (other.time_zone, other.sql_mode)
 
 

@@ -11,7 +11,7 @@ from importer.errors import ImporterError, Place, SourceError
 from importer.formats.batch import MAX_FIELDS
 from importer.formats.sql import faults
 from importer.formats.sql import tuple_kernels as tuples
-from importer.formats.sql.session import Session
+from importer.formats.sql.session import DumpState
 from importer.formats.sql.statements import INSERT_VERBS, Insert, Statement, cut_off, ends_head, parse_insert
 from importer.formats.sql.tokens import (
     COMMENT,
@@ -62,7 +62,7 @@ class Script:
     """Call `walk` and `slide` in turn. Whoever handles an event may change `grids`, or `clear` them."""
 
     def __init__(
-        self, window: Window, session: Session, insert: Insert | None = None, phase: int = BETWEEN
+        self, window: Window, session: DumpState, insert: Insert | None = None, phase: int = BETWEEN
     ) -> None:
         self.window = window
         self.session = session

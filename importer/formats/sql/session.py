@@ -21,7 +21,7 @@ _UNSTATED = "DEFAULT"
 _ANSI_MODES = {"ANSI_QUOTES", "ANSI", "DB2", "MAXDB", "MSSQL", "ORACLE", "POSTGRESQL"}
 
 
-class Session(Record):
+class DumpState(Record):
     job_mode: str
     job_charset: str
     is_unicode: bool  # A byte order mark or a decoded stream outranks every name of a character set.

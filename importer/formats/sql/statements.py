@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importer.errors import Place, SourceError, UnsupportedError
 from importer.formats.batch import MAX_FIELDS
 from importer.formats.sql.charsets import decode
-from importer.formats.sql.session import Session
+from importer.formats.sql.session import DumpState
 from importer.formats.sql.tokens import NAME, STRING, WORD, Token, quote_text, split_list
 from importer.record import Record
 from importer.target.table import TableName, quote_name
@@ -36,7 +36,7 @@ class Statement:
     source: bytes
     start: int  # Of `source`, in the text that the tokens point into.
     at: Place
-    session: Session
+    session: DumpState
     is_closed: bool  # By its delimiter.
     is_versioned: bool  # It begins inside a version comment.
 

@@ -47,9 +47,6 @@ class Cluster:
         self.status_port = status_port
         self.cluster_id = link.pd.cluster_id
 
-    def timestamp(self) -> int:
-        return Patience(PATIENCE_S).retry(self.pd.timestamp)
-
     def timestamps(self, count: int) -> range:
         last = Patience(PATIENCE_S).retry(lambda: self.pd.timestamp(count))
         return range(last - count + 1, last + 1)
@@ -112,25 +109,21 @@ class Cluster:
         end: bytes,
         commit_ts: int,
         check: Check,
-        on_sent: Callable[[int], None],
-        bytes_per_s: Callable[[], int] | None = None,
+        bytes_per_s: Callable[[], int],
     ) -> None:
-        """Safe to repeat with the same pairs and `commit_ts`.
-
-        `on_sent` gets the bytes that `source.read` gave for a region, once, when that region is done.
-        """
+        """Safe to repeat with the same pairs and `commit_ts`."""
         Ingestion(
             network=self.network,
             pd=self.pd,
             stores=self.stores,
             throttle=self._link.throttle,
-            store_bytes_per_s=bytes_per_s or (lambda: self._settings.tikv_importer.store_write_bwlimit),
+            store_bytes_per_s=bytes_per_s,
             compress=bool(self._settings.tikv_importer.compress_kv_pairs),
             in_import_mode=bool(self._settings.cron.switch_mode),
             source=source,
             commit_ts=commit_ts,
             check=check,
-        ).run(start, end, on_sent)
+        ).run(start, end)
 
     @property
     def _pauses_globally(self) -> bool:

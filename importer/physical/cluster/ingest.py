@@ -46,20 +46,19 @@ class Ingestion:
     commit_ts: int
     check: Check
 
-    def run(self, start: bytes, end: bytes, on_sent: Callable[[int], None]) -> None:
+    def run(self, start: bytes, end: bytes) -> None:
         patience = Patience(PATIENCE_S, self.check)
         while start < end and (bounds := self.source.bounds(start, end)):
             try:
-                start, sent_bytes = self._move_region(*bounds, patience)
+                start = self._move_region(*bounds, patience)
             except TransientError as error:
                 self.stores.forget()
                 patience.wait(error)
             else:
                 patience.note_progress()
-                on_sent(sent_bytes)
 
-    def _move_region(self, first: bytes, last: bytes, patience: Patience) -> tuple[bytes, int]:
-        """Move the pairs that share a region with `first`. Returns where to go on, and their bytes."""
+    def _move_region(self, first: bytes, last: bytes, patience: Patience) -> bytes:
+        """Move the pairs that share a region with `first`. Returns where to go on."""
         self.check()
         route = self.pd.route(encode_key(first))
         if not holds(route.region, encode_key(last)):
@@ -71,14 +70,14 @@ class Ingestion:
         for server in servers.values():
             if not self.network.has_reached(server):  # A write would take minutes to give up.
                 self.stores.ping(server)
-        files, sent_bytes = self._write(route, servers, first, last)
+        files = self._write(route, servers, first, last)
         self._ingest(route, servers, files, patience)
-        return last + b"\0", sent_bytes
+        return last + b"\0"
 
     def _write(
         self, route: wire.Route, servers: dict[int, Server], first: bytes, last: bytes
-    ) -> tuple[Sequence[wire.SstMeta], int]:
-        """Returns the leader's files once every peer has its own, and the bytes of the pairs."""
+    ) -> Sequence[wire.SstMeta]:
+        """Returns the leader's files once every peer has its own."""
         opening = _opening_message(route, first, last)
         sent_bytes = 0
         with ExitStack() as cleanup:
@@ -103,7 +102,7 @@ class Ingestion:
             if not own or own != families[route.leader.id]:
                 problem = f"Its files for region {route.region.id} are missing or unlike the leader's."
                 raise TransientError(problem, at=str(servers[peer_id]), fix=FIX)
-        return files[route.leader.id], sent_bytes
+        return files[route.leader.id]
 
     def _pace(self, region: wire.Region, size_bytes: int) -> None:
         if bytes_per_s := self.store_bytes_per_s():

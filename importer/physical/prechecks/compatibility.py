@@ -5,11 +5,13 @@ from contextlib import suppress
 
 from importer.errors import TargetError, UnsupportedError
 from importer.phrases import first_few
-from importer.physical.cluster import grants, health
+from importer.physical.cluster import health
 from importer.physical.cluster.network import strip_scheme
 from importer.physical.cluster.pd import Pd
 from importer.physical.cluster.stores import import_server
+from importer.physical.prechecks import grants
 from importer.physical.prechecks.subject import InconclusiveError, Subject
+from importer.target.collation import obeys_collations
 from importer.target.connection import DENIED
 from importer.target.session import Session, SqlError
 
@@ -100,14 +102,7 @@ def check_privileges(subject: Subject) -> str:
 
 
 def check_collations(subject: Subject) -> str:
-    try:
-        sql = "SELECT variable_value FROM mysql.tidb WHERE variable_name='new_collation_enabled'"
-        enabled = [row[0] for row in subject.session.query(sql)] == ["True"]
-    except SqlError:  # Without the right to read that, watch a collation at work.
-        enabled = bool(
-            subject.session.query("SELECT _utf8mb4'a' = _utf8mb4'A' COLLATE utf8mb4_general_ci")[0][0]
-        )
-    if not enabled:
+    if not obeys_collations(subject.session):
         raise UnsupportedError(
             "Physical mode needs new collations, which this cluster has off.", fix=USE_LOGICAL
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from importer.conflicts.existing import TIME_ZONE, ExistingRows
 from importer.conflicts.grids import write_grid
-from importer.conflicts.keys import LedgerKeys
+from importer.conflicts.keys import LedgerKeys, key_columns
 from importer.conflicts.settle import Claims, Verdicts, settle
 from importer.errors import DuplicateKeyError, ScratchError, UnsupportedError
 from importer.kernels.jit import WordGrid
@@ -24,8 +24,10 @@ from importer.steps.modes import recipe_for
 from importer.steps.results import TablePlan
 from importer.steps.step import Context, Step
 from importer.steps.table_work import TableWork
+from importer.target.collation import obeys_collations
 from importer.target.describe import show_create
 from importer.target.session import Session, connect
+from importer.target.table import Table
 
 EVICTIONS_PER_TRANSACTION = 2**12
 
@@ -82,10 +84,12 @@ def _require_untouched(work: TableWork) -> None:
 def _must_load_in_order(work: TableWork, *, has_conflicts: bool) -> bool:
     context, name, mode = work.context, work.plan.table.name, work.plan.mode
     obstacles = {each for chunk in context.results(Sifted, work.number) for each in chunk.obstacles}
-    if mode == "logical" and has_conflicts and context.settings.lightning.max_error:
-        with work.connect() as session:
-            if _may_refuse_rows(work, session):
+    if mode == "logical" and has_conflicts:
+        with work.borrow() as session:
+            if context.settings.lightning.max_error and _may_refuse_rows(work, session):
                 obstacles.add("the server may refuse a row that would otherwise win a conflict")
+            if _has_text_key(work.plan.table) and not obeys_collations(session):
+                obstacles.add("the cluster has new collations off")
     if not (reasons := ", and ".join(sorted(obstacles))):
         return False
     if mode == "physical":
@@ -96,6 +100,10 @@ def _must_load_in_order(work: TableWork, *, has_conflicts: bool) -> bool:
         return False
     context.log("warning", f"{name} is loaded in order on one connection, because {reasons}.")
     return True
+
+
+def _has_text_key(table: Table) -> bool:
+    return any(table.columns[at].type.is_text for key in table.unique_keys for at in key_columns(key))
 
 
 def _may_refuse_rows(work: TableWork, session: Session) -> bool:

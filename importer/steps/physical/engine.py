@@ -30,7 +30,11 @@ _MERGES_FROM = {"records": 0, "entries": 13, "ledger": 26}
 
 
 def ingest_rank(*, is_late: bool) -> int:
-    return Phase.SORT * 100 + _LATE * is_late + _INGEST
+    return _rank(_INGEST, is_late)
+
+
+def _rank(stage: int, is_late: bool) -> int:
+    return Phase.SORT * 100 + _LATE * is_late + stage
 
 
 class _Engine(TypedDict):
@@ -48,7 +52,7 @@ class EngineStep(TableStep[Result]):
     @property
     def rank(self) -> int:
         offset = _MERGES_FROM[self.content] if 0 < self.stage < _SEARCH else 0
-        return Phase.SORT * 100 + _LATE * self.is_late + offset + self.stage
+        return _rank(offset + self.stage, self.is_late)
 
     @property
     def label(self) -> str:
@@ -199,7 +203,6 @@ class IngestRange(RangeStep[Record]):
                 self.keys.end,
                 commit_ts,
                 work.check_and_hold,
-                lambda _: None,
                 lambda: context.settings.tikv_importer.store_write_bwlimit,
             )
         context.report(Progress(done_bytes=self.source_bytes))

@@ -7,17 +7,15 @@ from importer.errors import VerificationError
 from importer.physical.allocators import GreatestIds, IdKinds, rebase_ids
 from importer.physical.codec.checksum import Checksum
 from importer.physical.lookups import look_up_samples
-from importer.steps.closing import account_for, run_at_level
+from importer.steps.closing import START_AGAIN, account_for, replaced_error, run_at_level
 from importer.steps.physical.results import Encoded, Rebased
 from importer.steps.physical.work import PhysicalWork, read_table_info
 from importer.steps.step import Context, Phase, Receipt, TableStep
+from importer.target.connection import DENIED
 from importer.target.contents import server_id
+from importer.target.retry import is_transient
 from importer.target.session import Session, SqlError
 from importer.values.ids import id_column
-
-_START_AGAIN = (
-    "Empty the table with TRUNCATE TABLE, keep other writers and DDL away from it, and import again."
-)
 
 
 class RebaseIds(TableStep[Rebased]):
@@ -89,8 +87,7 @@ def _require_same_table(work: PhysicalWork, session: Session) -> None:
         now = read_table_info(work.cluster.table_info(work.info.id).decode())
         if now.structure == work.info.structure:
             return
-    problem = "The table was dropped, truncated or altered during the import."
-    raise VerificationError(problem, at=str(name), fix=_START_AGAIN)
+    raise replaced_error(work)
 
 
 def _compare_checksum(work: PhysicalWork, session: Session, expected: Checksum) -> None:
@@ -100,12 +97,12 @@ def _compare_checksum(work: PhysicalWork, session: Session, expected: Checksum) 
     found = Checksum(crc=int(crc) % 2**64, pairs=pairs, size=size)
     if found != expected:
         problem = f"The table's checksum is {found}, but that of the imported rows is {expected}."
-        raise VerificationError(problem, at=str(name), fix=_START_AGAIN)
+        raise VerificationError(problem, at=str(name), fix=START_AGAIN)
 
 
 def _look_up_samples(work: PhysicalWork, session: Session) -> None:
     name = work.plan.table.name
-    if refusal := look_up_samples(session, name, work.info, _START_AGAIN):
+    if refusal := look_up_samples(session, name, work.info, START_AGAIN):
         work.context.log("warning", f"No rows of {name} could be looked up through its keys: {refusal}")
 
 
@@ -115,6 +112,8 @@ def _check_table(work: PhysicalWork, session: Session) -> None:
         with work.holding_gc():
             work.query_table(session, f"ADMIN CHECK TABLE {name.sql}")
     except SqlError as error:
+        if is_transient(error) or error.code in DENIED:
+            raise
         raise VerificationError(
-            f"ADMIN CHECK TABLE failed: {error.problem}", at=str(name), fix=_START_AGAIN
+            f"ADMIN CHECK TABLE failed: {error.problem}", at=str(name), fix=START_AGAIN
         ) from None

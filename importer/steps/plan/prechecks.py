@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from importer.errors import ImporterError, SourceError, TargetError
+from importer.sources.storage import is_remote
 from importer.steps.plan.inventory import Inventory
 from importer.steps.plan.sample import Sample, guess
 from importer.steps.results import Estimate, Mode, TablePlan
@@ -22,7 +23,7 @@ MAX_PROBLEMS_SHOWN = 20  # Of one check.
 REMOTE_SAMPLES_AT_ONCE = 16  # Each is mostly a wait for the storage.
 
 
-class Subject(NamedTuple):
+class Candidate(NamedTuple):
     name: TableName
     sql: str  # Its CREATE TABLE, as the server shows it or as a file has it.
     exists: bool
@@ -37,25 +38,25 @@ class Prechecks:
         self._collations: dict[str, str] = {}
         self._databases = {each.name: each for each in inventory.definitions if each.kind == "database"}
 
-    def run(self, subjects: Sequence[Subject]) -> dict[TableName, Estimate]:
+    def run(self, candidates: Sequence[Candidate]) -> dict[TableName, Estimate]:
         """Raises if the job cannot go on."""
         settings = self._context.settings
-        subjects = [subject for subject in subjects if self._inventory.parts[subject.name]]
-        filled = [each for each in subjects if each.exists and has_rows(self._session, each.name)]
+        candidates = [candidate for candidate in candidates if self._inventory.parts[candidate.name]]
+        filled = [each for each in candidates if each.exists and has_rows(self._session, each.name)]
         may_append = settings.tikv_importer.backend != "local" or settings.tikv_importer.parallel_import
         if may_append and filled and UNFINISHED_ROWS not in self._skipped:
-            risks = [risk for subject in filled if (risk := self._risk_of_doubling(subject))]
+            risks = [risk for candidate in filled if (risk := self._risk_of_doubling(candidate))]
             self._note(UNFINISHED_ROWS, "No row of an unfinished import can be doubled.", risks)
         if settings.tikv_importer.backend != "local":
             is_wanted = "schema" not in self._skipped and self._mode != "check"
-            estimates = self._sample(subjects) if is_wanted else {}
+            estimates = self._sample(candidates) if is_wanted else {}
         else:
             # Only physical jobs pay for gRPC.
             from importer.physical.prechecks.compatibility import require_tidb
             from importer.steps.physical import prepare, quota
 
             require_tidb(self._session)
-            estimates = self._sample(subjects)
+            estimates = self._sample(candidates)
             if not may_append:
                 self._note(
                     "empty-tables", "The tables are empty.", [prepare.not_empty(s.name) for s in filled]
@@ -67,19 +68,18 @@ class Prechecks:
         self._conclude()
         return estimates
 
-    def _risk_of_doubling(self, subject: Subject) -> TargetError | None:
+    def _risk_of_doubling(self, candidate: Candidate) -> TargetError | None:
         """The table is judged again once its lock is ours."""
-        context, session, name = self._context, self._session, subject.name
+        context, session, name = self._context, self._session, candidate.name
         if not (job := find_stopped(context, session, name)):
             return None
-        table = read_create_table(subject.sql, name, is_tidb=session.server.is_tidb)
+        table = read_create_table(candidate.sql, name, is_tidb=session.server.is_tidb)
         return None if may_settle_by_keys(context, table) else would_double(name, job)
 
-    def _sample(self, subjects: Sequence[Subject]) -> dict[TableName, Estimate]:
-        samples = {subject.name: sample for subject in subjects if (sample := self._prepare(subject))}
-        is_remote = "://" in self._context.settings.mydumper.data_source_dir
+    def _sample(self, candidates: Sequence[Candidate]) -> dict[TableName, Estimate]:
+        samples = {candidate.name: sample for candidate in candidates if (sample := self._prepare(candidate))}
         with ThreadPoolExecutor(REMOTE_SAMPLES_AT_ONCE) as pool:
-            for_each = pool.map if is_remote else map
+            for_each = pool.map if is_remote(self._context.settings) else map
             try:
                 for _ in for_each(Sample.take, samples.values()):
                     self._context.check()
@@ -90,15 +90,17 @@ class Prechecks:
             problems = [sample.problem for sample in samples.values() if sample.problem]
             is_strict = not self._context.settings.lightning.max_error
             self._note("schema", "The first rows of each table fit it.", problems, fatal=is_strict)
-        guesses = {s.name: guess(sum(part.size for part in self._inventory.parts[s.name])) for s in subjects}
+        guesses = {
+            s.name: guess(sum(part.size for part in self._inventory.parts[s.name])) for s in candidates
+        }
         return guesses | {name: sample.estimate for name, sample in samples.items()}
 
-    def _prepare(self, subject: Subject) -> Sample | None:
-        session, name = self._session, subject.name
+    def _prepare(self, candidate: Candidate) -> Sample | None:
+        session, name = self._session, candidate.name
         self._context.check()
         try:
-            collation = DEFAULT_COLLATION if subject.exists else self._collation_of(name.database)
-            table = read_create_table(subject.sql, name, collation, is_tidb=session.server.is_tidb)
+            collation = DEFAULT_COLLATION if candidate.exists else self._collation_of(name.database)
+            table = read_create_table(candidate.sql, name, collation, is_tidb=session.server.is_tidb)
         except SourceError:
             return None  # Only the server can judge a definition such as CREATE TABLE ... LIKE.
         plan = TablePlan(
@@ -107,12 +109,12 @@ class Prechecks:
             parts=tuple(self._inventory.parts[name]),
             sql_mode=session.sql_mode,
             time_zone=session.time_zone,
-            is_new=not subject.exists,
+            is_new=not candidate.exists,
         )
         importer = self._context.settings.tikv_importer
         has_entries = importer.backend == "local" and not importer.add_index_by_sql
         return Sample(
-            TableWork(self._context, 0, plan), read_indexes(subject.sql, table) if has_entries else ()
+            TableWork(self._context, 0, plan), read_indexes(candidate.sql, table) if has_entries else ()
         )
 
     def _collation_of(self, database: str) -> str:

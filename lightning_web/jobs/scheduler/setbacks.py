@@ -19,6 +19,7 @@ from lightning_web.logs import fields
 
 MAX_IDLE_WAITS = 5
 TARGET_PATIENCE_S = 60  # Long enough for a server to restart.
+LEAST_ATTEMPTS = 4  # For a step that takes longer than that, as a checksum may.
 RETRY_PAUSE_S = 1
 _OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
@@ -30,6 +31,7 @@ class Setbacks:
 
     def __init__(self) -> None:
         self._idle_waits: Counter[int] = Counter()
+        self._failures: Counter[tuple[int, int]] = Counter()
         self._troubled_since_s: dict[tuple[int, int], float] = {}
 
     def defer(self, lease: Lease, ledger: Ledger) -> None:
@@ -67,7 +69,9 @@ class Setbacks:
             logger.warning(
                 "a step will run again", extra=fields(job=job.pk, step=lease.kind, code=error.code)
             )
-        return now_s - self._troubled_since_s.setdefault(key, now_s) < TARGET_PATIENCE_S
+        self._failures[key] += 1
+        troubled_s = now_s - self._troubled_since_s.setdefault(key, now_s)
+        return troubled_s < TARGET_PATIENCE_S or self._failures[key] < LEAST_ATTEMPTS
 
 
 def fail(job: ImportJob, error: Exception) -> None:
