@@ -29,10 +29,8 @@ MAX_EDITED_BYTES = 2**13  # A page of longer rows would not fit in a form.
 def reject_list(request: PageRequest, pk: int) -> HttpResponse:
     """One table at a time, since a repair is an import into one table."""
     job = requested_job(request, pk)
-    name = RejectFilter(request.GET).chosen("table")
-    named = reviews.tables_named(job, name).filter(rows_rejected__gt=0)
-    exact = (table for table in named if table.name == name)  # To MySQL, café and cafe are one name.
-    return _show(request, job, next(exact, None) if name else named.first())
+    named = reviews.tables_named(job, RejectFilter(request.GET).chosen("table"))
+    return _show(request, job, named.filter(rows_rejected__gt=0).first())
 
 
 def _show(request: PageRequest, job: ImportJob, table: TableImport | None) -> HttpResponse:

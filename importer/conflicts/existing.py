@@ -110,7 +110,7 @@ def _stored_values(rows: Rows, column: int, chosen: Words) -> Sequence[object]:
         case Family.DATE | Family.DATETIME | Family.TIMESTAMP:
             return [_spell_moment(word) for word in words.tolist()]
         case Family.TIME:
-            return [spell_duration(word, scale=6) for word in words.tolist()]
+            return [spell_duration(word, scale=column_type.scale) for word in words.tolist()]
     is_signed = column_type.family == Family.INTEGER and not column_type.unsigned
     numbers: list[int] = (words if is_signed else words.view(np.uint64)).tolist()
     return numbers

@@ -35,7 +35,7 @@ def recommend_mode(settings: Settings) -> ModeAdvice:
     )
     with connect(settings) as session:
         if not session.server.is_tidb:
-            reason = f"Physical mode needs TiDB, and the target is {session.server.version_text}."
+            reason = f"Physical mode needs TiDB, and the target is {session.server}."
             return _logical(reason, is_physical_possible=False)
         names = [table.name for table in plan.tables if table.files][:MAX_TABLES_ASKED]
         filled = next(

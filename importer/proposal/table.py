@@ -75,8 +75,8 @@ def propose_table(
                 check()
                 _profile(batch, drafts.values())
                 rows += batch.count
-    extent = "every row" if read is read_file else "a sample"
-    return _statement(settings, name, list(drafts.values()), rows, extent)
+    extent = f"{'every row' if read is read_file else 'a sample of the rows'} ({rows:,})"
+    return _statement(settings, name, list(drafts.values()), extent)
 
 
 def _columns_fed(
@@ -158,7 +158,7 @@ def _choose_type(settings: Settings, name: TableName, draft: _Draft) -> tuple[st
     return sql_type, f"{share} values would be rejected, such as {example}. As text, all would fit."
 
 
-def _statement(settings: Settings, name: TableName, drafts: list[_Draft], rows: int, extent: str) -> str:
+def _statement(settings: Settings, name: TableName, drafts: list[_Draft], extent: str) -> str:
     lines, room = [], MAX_VARCHAR_CHARACTERS
     for draft in drafts:
         profile = draft.profile
@@ -168,6 +168,6 @@ def _statement(settings: Settings, name: TableName, drafts: list[_Draft], rows: 
         hint = f"  /* {comment} */\n" if comment else ""
         lines.append(f"{hint}  {quote_name(draft.name)} {sql_type or profile.text_type()}")
     # Logs and terminals show it on one line, where a `--` comment would swallow the columns.
-    summary = f"  /* Proposed from {extent} of the data ({rows:,}). Add keys and NOT NULL as needed. */"
+    summary = f"  /* Proposed from {extent}. Add keys and NOT NULL as needed. */"
     columns = ",\n".join(lines)
     return f"CREATE TABLE {name.sql} (\n{summary}\n{columns}\n) DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"

@@ -3,7 +3,7 @@
 from importer.config import Settings
 from importer.errors import TargetError
 from importer.steps.results import TablePlan
-from importer.target.contents import count_rows
+from importer.target.contents import count_rows, server_id
 from importer.target.describe import show_table
 from importer.target.locks import TableLocks
 from importer.target.session import connect
@@ -31,6 +31,13 @@ def empty_table(settings: Settings, plan_json: str, holder: str, job_key: str) -
         try:
             session.execute("SET lock_wait_timeout = %s", DDL_WAIT_S)
             rows = count_rows(session, name)
+            if rows and server_id(session, name) != plan.server_id:
+                problem = (
+                    "It was truncated or made anew, so its rows are not the job's, and it is not emptied."
+                )
+                raise TargetError(
+                    problem, at=str(name), fix="Cancel the job, or run TRUNCATE TABLE yourself."
+                )
             session.execute(f"TRUNCATE TABLE {name.sql}")
         finally:
             locks.release([name.database])

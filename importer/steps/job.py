@@ -23,7 +23,7 @@ from importer.target.create_table import read_create_table
 from importer.target.databases import database_collation
 from importer.target.definition import Definition
 from importer.target.describe import show_table
-from importer.target.schema import create_schema, create_views
+from importer.target.schema import COLUMNS_DIFFER, create_schema, create_views
 from importer.target.session import Session, connect
 from importer.target.table import Table, TableName
 
@@ -130,7 +130,7 @@ class CreateSchema(Step[Record]):
 
     def run(self, context: Context) -> Record:
         for remark in create_schema(context.settings, self.definitions, context.check):
-            context.log("warning" if "differ" in remark else "info", remark)
+            context.log("warning" if COLUMNS_DIFFER in remark else "info", remark)
         return Record()
 
 

@@ -19,6 +19,7 @@ from importer.target.session import Session, SqlError, connect
 from importer.target.table import Column, ColumnType, Family, Table, TableName, quote_name
 from importer.target.waits import CHECK_INTERVAL_S
 
+COLUMNS_DIFFER = "Their columns differ:"  # What makes a remark a warning.
 MAX_CONNECTIONS = 16
 MAX_DIFFERENCES_SHOWN = 5
 
@@ -191,7 +192,7 @@ def _remark_on_existing(existing: Table, table: Definition, is_tidb: bool) -> st
     ]
     if differences := _differences(held, defined.columns):
         more = "; and more" if len(differences) > MAX_DIFFERENCES_SHOWN else ""
-        remark += f" Their columns differ: {'; '.join(differences[:MAX_DIFFERENCES_SHOWN])}{more}."
+        remark += f" {COLUMNS_DIFFER} {'; '.join(differences[:MAX_DIFFERENCES_SHOWN])}{more}."
     return remark
 
 

@@ -35,6 +35,10 @@ class Server:
     version_text: str
     max_packet_bytes: int
 
+    def __str__(self) -> str:
+        product = "TiDB" if self.is_tidb else "MariaDB" if self.is_mariadb else "MySQL"
+        return f"{product} ({self.version_text})"
+
 
 def connect(
     settings: Settings,

@@ -59,9 +59,8 @@ class JobView(BaseViewSet):
         return access.jobs_for(self.user)
 
     def table_named(self, name: str) -> TableImport:
-        for table in reviews.tables_named(self.get_object(), name):
-            if table.name == name:  # To MySQL, café and cafe are one name.
-                return table
+        if name and (table := reviews.tables_named(self.get_object(), name).first()):
+            return table
         raise NotFound("The job has no such table.")
 
     def job_reply(self, job: ImportJob, status: int = 200) -> Response:

@@ -137,7 +137,8 @@ def _find(command: Command, name: str) -> Flag:
 
 def _exit_if_informative(command: Command, name: str) -> None:
     if name in ("h", "help"):
-        lines = (f"  -{f'{flag.name} {flag.value}':32}{flag.help}" for flag in command.flags)
+        width = max(len(flag.name + flag.value) for flag in command.flags) + 3
+        lines = (f"  -{f'{flag.name} {flag.value}':{width}}{flag.help}" for flag in command.flags)
         print(f"usage: {command.name} {command.usage}", *lines, sep="\n")
         raise SystemExit
     if name in ("V", "version"):

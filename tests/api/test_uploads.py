@@ -2,6 +2,7 @@ from datetime import timedelta
 from unittest.mock import Mock
 
 import pytest
+from django.db.models import Q
 from django.utils import timezone
 
 from importer.errors import SourceError
@@ -58,7 +59,7 @@ def twins(loader, database):
 
 
 def test_a_table_is_chosen_by_its_exact_name(loader, twins, database, monkeypatch):
-    monkeypatch.setattr(reviews, "tables_named", lambda job, _: job.tables.all())  # As a lax collation would.
+    monkeypatch.setattr(reviews, "Q", lambda **_: Q(pk__gt=0))  # As a lax collation would.
     download = loader.get(f"{twins}rejects/file/", {"table": f"{database}.café"})
     assert download.getvalue().decode() == "id\ncafé\n"
     refused = loader.post(f"{twins}empty-table/", {"table": f"{database}.cafè"})

@@ -43,6 +43,19 @@ def test_destroying_a_failed_table_lets_a_mended_file_load_once(
     assert (commands.run(*IMPORT, *flags).returncode, count_rows()) == (0, ROWS)
 
 
+def test_a_stale_job_cannot_empty_a_table_that_another_has_imported_since(
+    commands, flags, source, database, count_rows
+):
+    stale = [*flags, "-f", f"{database}.items"]
+    assert commands.run(*IMPORT, *stale).returncode == 1
+    assert commands.run(*CTL, *stale, "-checkpoint-error-destroy=all").returncode == 0
+    (source / f"{database}.items.csv").write_text("n,price\n" + "1,1\n" * ROWS)
+    assert commands.run(*IMPORT, *flags).returncode == 0
+    done = commands.run(*CTL, *stale, f"-checkpoint-error-destroy={database}.items")
+    assert (done.returncode, count_rows()) == (1, ROWS)
+    assert "Job 2 has imported into it since" in done.stderr
+
+
 def test_removing_a_checkpoint_keeps_the_rows(commands, flags, count_rows):
     commands.run(*IMPORT, *flags)
     before = count_rows()

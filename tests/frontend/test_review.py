@@ -1,6 +1,7 @@
 import pytest
 from django import db
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db.models import Q
 from django.test.utils import CaptureQueriesContext
 
 from lightning_web.jobs.models import AuditEntry, ConflictRecord, ImportJob
@@ -86,7 +87,7 @@ def test_only_the_rows_that_were_edited_are_imported_again(operator, job, table)
 
 def test_rejects_are_those_of_the_table_with_exactly_that_name(operator, job, table, monkeypatch):
     other = add_losses(job, 1)
-    monkeypatch.setattr(reviews, "tables_named", lambda job, _: job.tables.all())  # As a lax collation would.
+    monkeypatch.setattr(reviews, "Q", lambda **_: Q(pk__gt=0))  # As a lax collation would.
     assert operator.get(f"/jobs/{job.pk}/rejects/", {"table": other.name}).context["table"] == other
 
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from importer.errors import SettingsError
+from importer.errors import SettingsError, TargetError
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.scheduler import lifecycle
 from lightning_web.jobs.scheduler.timer import Timer
@@ -67,6 +67,19 @@ def test_a_half_ingested_table_is_half_ingested_until_it_is_emptied(site, worklo
     steering.empty_table(job, table, by=admin)
     assert not fresh(table).is_half_ingested
     assert simulator.pairs(*table.target) == []
+
+
+@physical
+def test_a_table_that_was_made_anew_and_filled_by_others_is_not_emptied(site, workload, admin):
+    job, simulator = workload.submit(), workload.server
+    once_before(simulator, "ingest", lambda: lifecycle.cancel(job.pk, "Cancelled."))
+    site.run(job)
+    [table] = [table for table in job.tables.all() if table.is_half_ingested]
+    for statement in "DROP TABLE {}", "CREATE TABLE {} (a INT)", "INSERT INTO {} VALUES (1)":
+        simulator.query(statement.format(table.target.sql))
+    with pytest.raises(TargetError, match="not the job's"):
+        steering.empty_table(job, table, by=admin)
+    assert len(simulator.query(f"SELECT * FROM {table.target.sql}")) == 1
 
 
 @logical

@@ -21,10 +21,8 @@ USE_LOGICAL = "Use logical mode: tikv-importer.backend = 'tidb'."
 
 def require_tidb(session: Session) -> None:
     """Call it before `open_cluster`, so that MySQL is refused as what it is."""
-    server = session.server
-    if not server.is_tidb:
-        product = "MariaDB" if server.is_mariadb else "MySQL"
-        problem = f"Physical mode needs TiDB, but the target is {product} ({server.version_text})."
+    if not session.server.is_tidb:
+        problem = f"Physical mode needs TiDB, but the target is {session.server}."
         raise UnsupportedError(problem, fix=USE_LOGICAL)
 
 

@@ -137,7 +137,7 @@ class StartChunks(LedgerStep[Record]):
             if work.plan.mode == "logical" and len(work.plan.table.unique_keys) > 1:
                 _evict(work, outcome)
             if outcome.displaced:
-                verb = "would be" if work.plan.mode == "check" else "are"
+                verb = "would be" if work.plan.mode == "check" else "is" if outcome.displaced == 1 else "are"
                 context.log(
                     "info", f"{work.plan.table.name}: {outcome.displaced:,} of its own rows {verb} replaced."
                 )

@@ -4,7 +4,7 @@ import json
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from importer.steps.step import UnfinishedJob
 from importer.target.findings import UNFINISHED_ROWS
@@ -36,15 +36,29 @@ def unfinished_job(job: ImportJob, name: TableName, server_id: int) -> Unfinishe
     return None
 
 
-def _writes(job: ImportJob, name: TableName) -> list[_Write]:
-    """The latest first. A job that starts again keeps its number, so numbers do not give that order."""
+def verified_since(job: ImportJob, name: TableName, moment: datetime) -> list[TableImport]:
+    """Other jobs' imports into the table."""
+    return _exactly(_written_by_others(job, name).filter(settled_at__gt=moment), name)
+
+
+def _written_by_others(job: ImportJob, name: TableName) -> QuerySet[TableImport]:
     imports = TableImport.objects.filter(job__target=job.target, job__check_only=False).exclude(job=job)
     of_table = imports.filter(database=storable(name.database), table=storable(name.table))
-    written = of_table.filter(Q(rows_imported__gt=0) | Q(has_begun_ingest=True))
-    if not written.exclude(job__state__in=SUCCESSFUL).exists():
+    return of_table.filter(Q(rows_imported__gt=0) | Q(has_begun_ingest=True))
+
+
+def _exactly(tables: QuerySet[TableImport], name: TableName) -> list[TableImport]:
+    """To MySQL, café and cafe are one name."""
+    return [table for table in tables if table.target == tuple(map(storable, name))]
+
+
+def _writes(job: ImportJob, name: TableName) -> list[_Write]:
+    """The latest first. A job that starts again keeps its number, so numbers do not give that order."""
+    written = _written_by_others(job, name)
+    if not _exactly(written.exclude(job__state__in=SUCCESSFUL), name):
         return []  # The usual case, in which no plan need be read.
     writes = []
-    for table in written.select_related("job"):
+    for table in _exactly(written.select_related("job"), name):
         plans = table.job.checkpoints.filter(
             table_index=table.position, result_kind="TablePlan", state="done"
         )

@@ -42,7 +42,11 @@ def tables_named(job: ImportJob, name: str = "") -> QuerySet[TableImport]:
     readings = Q()
     for at in (at for at, letter in enumerate(name) if letter == "."):
         readings |= Q(database=name[:at], table=name[at + 1 :])
-    return job.tables.none() if name and not readings else job.tables.filter(readings)
+    if not name:
+        return job.tables.all()
+    # To MySQL, café and cafe are one name.
+    alike = job.tables.filter(readings) if readings else job.tables.none()
+    return job.tables.filter(pk__in=[table.pk for table in alike if table.name == name])
 
 
 def find_conflicts(job: ImportJob, wanted: ConflictFilter | None = None) -> QuerySet[ConflictRecord]:
@@ -137,5 +141,6 @@ def _require_at_rest(table: TableImport) -> None:
     require_imported(table)
     job = table.job
     same = TableImport.objects.filter(database=table.database, table=table.table, job__target=job.target)
-    if same.filter(job__state__in=ACTIVE, job__check_only=False, settled_at=None).exists():
+    busy = same.filter(job__state__in=ACTIVE, job__check_only=False, settled_at=None)
+    if any(other.target == table.target for other in busy):
         raise StateError("Another job is importing into the table.", at=table.name, fix="Wait for its end.")

@@ -15,7 +15,7 @@ from lightning_web.jobs.models import ImportJob, TableImport
 from lightning_web.jobs.models.job import ACTIVE, FINAL
 from lightning_web.jobs.permissions import audit, roles
 from lightning_web.jobs.permissions.roles import Role
-from lightning_web.jobs.scheduler import lifecycle, presence, recovery
+from lightning_web.jobs.scheduler import lifecycle, predecessors, presence, recovery
 from lightning_web.jobs.scheduler.starting import recount
 from lightning_web.jobs.scheduler.tasks import call_worker_on_commit
 
@@ -127,8 +127,12 @@ def empty_table(job: ImportJob, table: TableImport, *, by: User | None) -> Impor
     _require_may_empty(job, table, by)
     _await_standstill(job)
     plans = job.checkpoints.filter(table_index=table.position, result_kind="TablePlan", state="done")
-    if plan := plans.values_list("result", flat=True).first():
-        rows = truncate(job.settings, plan, f"job {job.pk}, which is emptying it", job.key)
+    if plan := plans.first():
+        assert plan.finished_at
+        if later := predecessors.verified_since(job, table.target, plan.finished_at):
+            problem = f"Job {later[0].job_id} has imported into it since, so it is not emptied."
+            raise StateError(problem, at=table.name, fix="Cancel this job, or run TRUNCATE TABLE yourself.")
+        rows = truncate(job.settings, plan.result, f"job {job.pk}, which is emptying it", job.key)
         removed = f"removing {wording.count(rows, 'row')}"
     else:
         removed = "which the job had not written to, was left as it is"
