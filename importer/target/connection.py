@@ -5,7 +5,8 @@ import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from io import BufferedReader
+from typing import TYPE_CHECKING, Protocol
 
 import pymysql
 from pymysql.connections import MySQLResult
@@ -42,11 +43,22 @@ class SqlError(TargetError):
         return self.code in (CR.CR_CONN_HOST_ERROR, CR.CR_SERVER_GONE_ERROR, CR.CR_SERVER_LOST)
 
 
+class RowSink(Protocol):
+    def take_row(self, row: bytes) -> None: ...
+
+    def take_packets(self, packets: bytes) -> tuple[int, int]:
+        """Take any number of whole rows from their start. Returns their bytes and their number."""
+
+
 class Connection(_Base):
-    """All that reaches into PyMySQL: it cannot send a statement without copying it and waiting for it."""
+    """All that reaches into PyMySQL.
+
+    It cannot send a statement without copying it and waiting for it, nor read a result but value by value.
+    """
 
     server_status: int
     _sock: socket.socket | None
+    _rfile: BufferedReader
     _read_timeout: float | None
     _ssl_required: bool
     _next_seq_id: int
@@ -78,6 +90,18 @@ class Connection(_Base):
         packet[:HEADER_BYTES] = size.to_bytes(4, "little") + bytes([COMMAND.COM_QUERY])
         self._write_bytes(packet)
         self._next_seq_id = 1
+
+    def stream(self, select: str, sink: RowSink) -> None:
+        """PyMySQL reads only the last packet, and those that have not arrived whole."""
+        self.query(select, unbuffered=True)
+        assert self._result
+        self._result.unbuffered_active = False  # Or it would read on by itself.
+        while not (packet := self._read_packet()).is_eof_packet():
+            sink.take_row(packet.get_all_data())
+            with suppress(OSError):  # The next read reports it.
+                size, count = sink.take_packets(self._rfile.peek())
+                self._rfile.read(size)
+                self._next_seq_id = (self._next_seq_id + count) % 256
 
     @property
     def warning_count(self) -> int:

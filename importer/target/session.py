@@ -14,7 +14,7 @@ from pymysql.constants import CR, SERVER_STATUS
 
 from importer.config import Settings
 from importer.errors import SettingsError, TargetError
-from importer.target.connection import SqlError, address_of, open_connection
+from importer.target.connection import RowSink, SqlError, address_of, open_connection
 from importer.target.variables import VARIABLE_SETTING, required_variables, tidb_variables
 from importer.target.waits import CHECK_INTERVAL_S, waiting_for
 from importer.target.zones import identify_system_zone
@@ -86,6 +86,10 @@ class Session:
         """Returns the number of rows affected."""
         with self._run(sql, args) as cursor:
             return cursor.rowcount
+
+    def stream(self, select: str, sink: RowSink) -> None:
+        with self._translated():
+            self._connection.stream(select, sink)
 
     def query_while(self, check: Callable[[], None], sql: str, *args: object) -> list[Row]:
         """Run a long statement. If `check` raises meanwhile, the statement and this session are ended."""

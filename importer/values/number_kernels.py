@@ -40,6 +40,7 @@ from importer.values.cells import (
 from importer.values.numerals import read_truth, read_unsigned, respell_number, split_number
 
 GROUP_DIGITS = 9
+SHORT_PLACES = 27
 MAX_DECIMAL_BYTES = 32
 MAX_PLAIN_BYTES = 67  # The widest DECIMAL, with a sign and a point.
 
@@ -134,13 +135,17 @@ def take_decimals(
         if not is_below(whole, limit) or (inverted and unsigned):
             return -1
         to += 1  # A spare byte, as in `cast_decimals`.
-        out = point = _begin_decimal(data, to, places, inverted)
-        _store_decimals(data, point, (size - whole * unit) * filler, scale, inverted)
-        while whole:
-            rest = divide(whole, 10**GROUP_DIGITS)
-            out = _store_group(data, out, whole - rest * 10**GROUP_DIGITS, inverted)
-            whole = rest
-        end = _end_decimal(data, to, point, precision, scale)
+        decimals = (size - whole * unit) * filler
+        if not inverted and whole < 10**GROUP_DIGITS and 0 < places <= SHORT_PLACES:
+            end = _store_short_decimal(data, to, whole, decimals, precision, scale)
+        else:
+            out = point = _begin_decimal(data, to, places, inverted)
+            _store_decimals(data, point, decimals, scale, inverted)
+            while whole:
+                rest = divide(whole, 10**GROUP_DIGITS)
+                out = _store_group(data, out, whole - rest * 10**GROUP_DIGITS, inverted)
+                whole = rest
+            end = _end_decimal(data, to, point, precision, scale)
         cells.words[row], to = make_span(to, end - to), end
     return to
 
@@ -149,7 +154,7 @@ def take_decimals(
 def _write_short_decimal(data: Bytes, at: int, size: int, precision: int, scale: int, to: int) -> int:
     """`_write_decimal` for a price or the like: no sign, and at most eight digits on either side."""
     places = precision - scale
-    if not (0 < size <= 17 and scale <= 8 and places <= 27):
+    if not (0 < size <= 17 and scale <= 8 and places <= SHORT_PLACES):
         return to
     others = (bytes_below(data, at, ZERO) | bytes_above(data, at, ZERO + 9)) & (1 << size) - 1
     whole = trailing_zeros(others | 1 << size)
@@ -158,10 +163,16 @@ def _write_short_decimal(data: Bytes, at: int, size: int, precision: int, scale:
         return to
     if others and (count == 0 or load8(data, at + whole) != POINT):
         return to
-    point, width = to + 2 + int(_DIGIT_BYTES[places]), int(_DIGIT_BYTES[scale])
     decimals = read_eight(data, at + whole + 1, count) * int(POWERS_OF_TEN[scale - count])
+    return _store_short_decimal(data, to, read_eight(data, at, whole), decimals, precision, scale)
+
+
+@inline
+def _store_short_decimal(data: Bytes, to: int, whole: int, decimals: int, precision: int, scale: int) -> int:
+    """One group on either side, in a type of at most SHORT_PLACES before the point."""
+    point, width = to + 2 + int(_DIGIT_BYTES[precision - scale]), int(_DIGIT_BYTES[scale])
     store64(data, to + 2, 0)
-    store64(data, point - 4, byte_swap(read_eight(data, at, whole) << 32 | decimals << 32 - 8 * width))
+    store64(data, point - 4, byte_swap(whole << 32 | decimals << 32 - 8 * width))
     return _end_decimal(data, to, point, precision, scale)
 
 

@@ -75,11 +75,9 @@ class Computed:
         results = Results()
         if not self.evaluator:
             return results
-        answers: list[tuple[Any, ...]] = [(None,) * (len(self._generated) + 1)] * rows.count
-        for row, *outputs in self.evaluator.evaluate(job, rows, np.arange(rows.count), reject):
-            answers[row] = tuple(outputs)
+        answers = self.evaluator.evaluate(job, rows, np.arange(rows.count), reject)
         for output, (position, column) in enumerate(self._generated.items()):
-            values = [answer[output] for answer in answers]
+            values = answers.texts(output)
             if position in self._extracted:
                 values = self._extracted[position].correct(job, rows, values, reject)
             rows.kinds[position, : rows.count] = NULL
@@ -88,7 +86,7 @@ class Computed:
             elif position in self._read_back:
                 copy_constants(cast_answers(job, rows, position, values), rows, position, slice(rows.count))
         if self._computes_partition:
-            results.partition_values = [None if each[-1] is None else int(each[-1]) for each in answers]
+            results.partition_values = [None if text is None else int(text) for text in answers.texts(-1)]
         return results
 
     def _output(self, position: int, info: ColumnInfo) -> Output:
@@ -107,6 +105,6 @@ def _stored(expression: str) -> str:
     return f"GENERATED ALWAYS AS ({expression}) STORED"
 
 
-def _elements(text: str | bytes) -> list[Any]:
+def _elements(text: bytes) -> list[Any]:
     document = json.loads(text)
     return document if isinstance(document, list) else [document]

@@ -57,8 +57,8 @@ class Defaults:
         info, name = self._columns[position], rows.table.name
         if evaluator := default_evaluator(name.database, info):
             with closing(evaluator):
-                [(_, answer)] = evaluator.evaluate(self._job, rows, np.array([row]), refuse)
-            return cast_answers(self._job, rows, position, [answer])
+                answers = evaluator.evaluate(self._job, rows, np.array([row]), refuse)
+            return cast_answers(self._job, rows, position, [answers.texts(0)[row]])
         column = replace(info.describe(), auto_increment=False)
         text = self._spell(info, rules.time_zone)
         return cast_constants(name, column, [text], rules.time_zone, self._job.sort_key)

@@ -17,9 +17,10 @@ from importer.kernels.jit import Words
 from importer.kernels.spans import NUMBER
 from importer.logical.diagnosis import may_be_a_rows_fault, read_warnings
 from importer.logical.inserts import Dialect, Inserts
+from importer.physical.codec.answers import Answers
 from importer.physical.codec.surroundings import Reject, Surroundings
 from importer.sources.columns import ColumnMap
-from importer.target.session import Row, Session, SqlError
+from importer.target.session import Session, SqlError
 from importer.target.table import Column, ColumnType, Family, Table, TableName, quote_name
 from importer.values.adjustments import Adjustment, merge_adjustments
 from importer.values.id_kernels import MAX_DIGITS, spell_ids
@@ -61,17 +62,16 @@ class Evaluator:
         self._create(session)
         session.execute(f"DROP TEMPORARY TABLE {self._table.name.sql}")
 
-    def evaluate(self, job: Surroundings, rows: Rows, wanted: Words, reject: Reject) -> list[Row]:
-        """For each wanted row that the server accepts: its number, then its outputs."""
+    def evaluate(self, job: Surroundings, rows: Rows, wanted: Words, reject: Reject) -> Answers:
         session = self._connect(job, rows.batch)
-        answers = []
+        answers = Answers(len(self._outputs), rows.count)
         inserts = Inserts(Dialect.of(session), self._take_inputs(rows, wanted), 0)
         for statement in inserts.statements:
             pending = [statement.rows]
             while pending:
                 some = pending.pop()
                 try:
-                    answers += self._ask(session, inserts.sql(statement, some), len(some))
+                    self._ask(session, inserts.sql(statement, some), len(some), answers)
                 except SqlError as error:
                     if not (may_be_a_rows_fault(error) or error.code in _EXPRESSION_ERRORS):
                         raise
@@ -118,7 +118,7 @@ class Evaluator:
         )
         return inputs
 
-    def _ask(self, session: Session, insert: bytes, count: int) -> list[Row]:
+    def _ask(self, session: Session, insert: bytes, count: int, answers: Answers) -> None:
         number = quote_name(ROW_NUMBER.name)
         selections = (output.selection.format(quote_name(output.column.name)) for output in self._outputs)
         session.execute("BEGIN OPTIMISTIC")
@@ -128,15 +128,13 @@ class Evaluator:
                 self.adjustments = merge_adjustments(
                     [*self.adjustments, *read_warnings(session, self._table)]
                 )
-            answers = session.query(
-                f"SELECT {number}, {', '.join(selections)} FROM {self._table.name.sql} LIMIT {count}"
-            )
+            select = f"SELECT {number}, {', '.join(selections)} FROM {self._table.name.sql} LIMIT {count}"
+            returned = answers.fetch(session, select)
         finally:
             session.execute("ROLLBACK")
-        if len(answers) != count:
-            problem = f"The server was given {count:,} rows to compute, and returned {len(answers):,}."
+        if returned != count:
+            problem = f"The server was given {count:,} rows to compute, and returned {max(returned, 0):,}."
             raise TargetError(problem, fix="Connect to TiDB itself, or import this table in logical mode.")
-        return answers
 
 
 def _declare(column: Column) -> str:

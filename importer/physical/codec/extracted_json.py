@@ -6,11 +6,11 @@ computed a second time with each disguised as a string, and they are restored in
 
 import re
 import uuid
-from collections.abc import Sequence
 from copy import copy
 
 import numpy as np
 
+from importer.physical.codec.answers import Texts
 from importer.physical.codec.evaluator import Evaluator, Output
 from importer.physical.codec.surroundings import Reject, Surroundings
 from importer.target.table import Column
@@ -23,10 +23,10 @@ _TOKEN = re.compile(rb'"(?>(?:[^"\\]++|\\.)*)"|(-?[0-9]++[.eE][-+.eE0-9]*+|-?[0-
 class ExtractedJson:
     def __init__(self, database: str, position: int, source: Column, output: Output) -> None:
         """`position` is that of `source`, the column that is picked from."""
-        self._position, self._mark = position, uuid.uuid4().hex
+        self._position, self._mark = position, uuid.uuid4().hex.encode()
         self.evaluator = Evaluator(database, {position: source}, [output])
 
-    def correct(self, job: Surroundings, rows: Rows, shown: Sequence[object], reject: Reject) -> list[object]:
+    def correct(self, job: Surroundings, rows: Rows, shown: Texts, reject: Reject) -> Texts:
         """`shown` has each row's first answer."""
         disguised: dict[int, bytes] = {}
         for row, answer in enumerate(shown):
@@ -38,10 +38,10 @@ class ExtractedJson:
             again, wanted = copy(rows), np.array(list(disguised))
             again.spans = rows.spans.copy()
             again.spans[self._position, wanted] = rows.batch.arena.append_all(list(disguised.values()))
-            for row, answer in self.evaluator.evaluate(job, again, wanted, reject):
-                document = answer.decode() if isinstance(answer, bytes) else answer
-                exact[row] = re.sub(f'"{self._mark}([^"]+)"', r"\1", document)
+            for row, document in enumerate(self.evaluator.evaluate(job, again, wanted, reject).texts(0)):
+                if document is not None:
+                    exact[row] = re.sub(b'"%s([^"]+)"' % self._mark, rb"\1", document)
         return exact
 
     def _disguise(self, token: re.Match[bytes]) -> bytes:
-        return b'"%s%s"' % (self._mark.encode(), token[1]) if token[1] else token[0]
+        return b'"%s%s"' % (self._mark, token[1]) if token[1] else token[0]

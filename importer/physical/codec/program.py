@@ -12,7 +12,7 @@ import numpy as np
 from importer.kernels.jit import Bytes, Words
 from importer.kernels.spans import TEXT
 from importer.physical.codec import form_kernels as forms
-from importer.physical.codec import text_kernels
+from importer.physical.codec import row_kernels, text_kernels
 from importer.physical.codec.weights import Weights
 from importer.target.collation import ignores_trailing_spaces, is_verbatim
 from importer.target.table import ColumnType, Family
@@ -89,9 +89,12 @@ class Program:
     def row(self, fields: Iterable[Field]) -> int:
         ordered = sorted(fields, key=lambda field: field.column_id)
         plan = np.array(ordered, np.int64).reshape(-1, len(Field._fields))
+        work = np.empty((row_kernels.BLOCK_ROWS, row_kernels.WORK_WORDS), np.int64)
         return self._add(
             ("row", *ordered),
-            lambda rows, data, used, out: forms.write_rows(data, used, rows.words, rows.kinds, plan, out),
+            lambda rows, data, used, out: row_kernels.write_rows(
+                data, used, rows.words, rows.kinds, plan, work, out
+            ),
         )
 
     def key_part(self, slot: int, column_type: ColumnType) -> Part:

@@ -1,10 +1,10 @@
 """How each type is selected from the target so that no bit of it is lost, and stored again as typed cells."""
 
-from collections.abc import Sequence
+from binascii import unhexlify
 from dataclasses import replace
-from decimal import Decimal
 
 from importer.kernels.spans import NUMBER, TEXT
+from importer.physical.codec.answers import Texts
 from importer.physical.codec.surroundings import Surroundings
 from importer.target.table import ColumnType, Family
 from importer.values.constants import cast_constants
@@ -27,12 +27,12 @@ def selection(column_type: ColumnType) -> str:
     return "{}" if column_type.family in (*_NUMBERS, Family.JSON) else "CAST({} AS CHAR)"
 
 
-def cast_answers(job: Surroundings, rows: Rows, position: int, answers: Sequence[object]) -> Rows:
+def cast_answers(job: Surroundings, rows: Rows, position: int, texts: Texts) -> Rows:
     """What the `selection` of a column gave, as cells. They fit already, so only their form changes."""
     column = rows.table.columns[position]
     column_type, family = column.type, column.type.family
-    texts = [None if answer is None else _spell(answer, column_type) for answer in answers]
     if column_type.is_string:
+        texts = [text and unhexlify(text) for text in texts]
         column_type = ANY_BYTES
     elif family in _NUMBERED:
         column_type = ColumnType(Family.INTEGER, 8, unsigned=True)
@@ -41,10 +41,3 @@ def cast_answers(job: Surroundings, rows: Rows, position: int, answers: Sequence
     kind = NUMBER if family in (*_NUMBERED, *_NUMBERS) else TEXT
     zone = job.rules(rows.batch).time_zone
     return cast_constants(rows.table.name, replace(column, type=column_type), texts, zone, job.sort_key, kind)
-
-
-def _spell(answer: object, column_type: ColumnType) -> bytes:
-    text = answer.decode() if isinstance(answer, bytes) else answer
-    if column_type.is_string:
-        return bytes.fromhex(str(text))
-    return (f"{text:f}" if isinstance(text, Decimal) else str(text)).encode()
