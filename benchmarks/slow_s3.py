@@ -13,6 +13,7 @@ DELAY_S = 0.03
 
 class Bucket(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True  # Or a short body would wait another 40 ms.
 
     def do_HEAD(self):
         self.answer(with_body=False)
@@ -59,10 +60,14 @@ class Bucket(BaseHTTPRequestHandler):
         pass
 
 
+class Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
 @contextmanager
 def slow_s3(folder):
     """Yields the source's URI."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Bucket) as server:
+    with Server(("127.0.0.1", 0), Bucket) as server:
         server.folder = folder
         threading.Thread(target=server.serve_forever, daemon=True).start()
         endpoint = f"http://127.0.0.1:{server.server_port}"

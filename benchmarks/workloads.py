@@ -37,6 +37,7 @@ WORKLOADS = {
     "generated": Workload(awkward.generated),
     "escapes": Workload(awkward.escapes),
     "tiny-files": Workload(awkward.tiny_files),
+    "tiny-s3": Workload(awkward.tiny_files, is_remote=True),
     "slow-s3": Workload(sysbench, is_remote=True),
 }
 

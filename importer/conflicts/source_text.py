@@ -1,13 +1,12 @@
 """A row in its source's format, so that it can be repaired and imported again."""
 
 import json
-from functools import lru_cache
 
 from importer.config import Settings
 from importer.conflicts.losses import SourceText
 from importer.conflicts.sightings import as_bytes, as_cell
 from importer.formats.batch import Batch, Chunk
-from importer.formats.csv.tokenizer import Layout
+from importer.formats.csv.tokenizer import layout_of
 from importer.kernels.spans import BYTES, DEFAULT, NULL, NUMBER
 from importer.target.table import Family, Table, quote_name
 
@@ -32,9 +31,8 @@ def source_text(settings: Settings, table: Table, chunk: Chunk, batch: Batch, ro
     return SourceText("csv", heading, _csv_line(settings, list(cells.values())))
 
 
-@lru_cache(16)
 def _csv_frame(state: str) -> tuple[bytes, bytes]:
-    layout = Layout.model_validate_json(state)
+    layout = layout_of(state)
     return layout.heading.encode(), layout.terminator.encode() or b"\n"
 
 

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from importer.config import Settings
 from importer.errors import Place, SourceError
 from importer.kernels.buffers import Arena
@@ -47,9 +49,13 @@ class Chunk(Record):
     def total_rows(self) -> int:
         return sum(member.rows for member in self.members)
 
+    @property
+    def member_bytes(self) -> list[int]:
+        return [member.source_bytes for member in self.members]
+
     @cached_property
     def total_bytes(self) -> int:
-        return sum(member.source_bytes for member in self.members)
+        return sum(self.member_bytes)
 
     def bytes_of(self, rows: int) -> int:
         """The source bytes that so many rows stand for."""
@@ -91,6 +97,10 @@ class Batch:
     @property
     def origin(self) -> int:
         return self.file_origin + self.first_row
+
+    def ordinals(self) -> Words:
+        """What each row adds to `origin`."""
+        return np.arange(self.count)
 
     def place(self, row: int) -> Place:
         return Place(self.file, int(self.lines[row]), unit=self.unit)

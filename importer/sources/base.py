@@ -61,6 +61,7 @@ class Storage(ABC):
     Given the `version` that the listing showed, opening fails if the file has changed since.
     """
 
+    is_local = False
     is_confined = False  # Its files may come from someone who is not trusted with this machine's disk.
 
     @abstractmethod
@@ -79,9 +80,9 @@ class Storage(ABC):
         """For reading here and there. A read is short only at the end of the file."""
         return io.BufferedReader(self.open(path, version=version))
 
-    @abstractmethod
     def local_path(self, path: str) -> Path | None:
         """Where the file is on this machine, if it is."""
+        return None
 
 
 def changed_error(path: str) -> SourceError:

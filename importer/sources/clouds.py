@@ -14,6 +14,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+import pyarrow as pa
 from pyarrow import fs
 
 from importer.config.masking import MASK, is_public_parameter, parameter_name
@@ -24,6 +25,7 @@ READ_TIMEOUT_S = 60
 GCS_RETRY_S = 5
 CLIENT_LIFETIME_S = 1800  # Half the life of a GCS token.
 MAX_CLIENTS = 16
+MAX_S3_CONNECTIONS = 128
 MIN_REDACTED_CHARACTERS = 4
 
 
@@ -121,6 +123,7 @@ def _connect_s3(bucket: Bucket) -> fs.FileSystem:
     is_accelerated = _flag(bucket, "use-accelerate-endpoint", default=False)
     default_endpoint = "s3-accelerate.amazonaws.com" if is_accelerated else ""
     is_virtual = is_accelerated or bucket.get("provider") in ("alibaba", "netease")
+    pa.set_io_thread_count(max(pa.io_thread_count(), MAX_S3_CONNECTIONS))  # It sizes the client's pool.
     return fs.S3FileSystem(
         access_key=key,
         secret_key=secret,

@@ -21,6 +21,8 @@ def resolve_within(path: Path, confine_to: str, *, at: str) -> Path:
 
 
 class LocalStorage(Storage):
+    is_local = True
+
     def __init__(self, location: Path, confine_to: str = "") -> None:
         self._location = location
         self._confine_to = confine_to
@@ -66,7 +68,7 @@ class LocalStorage(Storage):
             if child.is_symlink():
                 if "/." in f"/{path}":
                     continue  # Editors' locks and mounted volumes' inner links, which repeat other files.
-                self.local_path(path)
+                self._place_of(path)
             with _naming(path):
                 status = child.stat()
             yield path, status
@@ -75,7 +77,7 @@ class LocalStorage(Storage):
         # Without O_NONBLOCK, opening a pipe would wait for a writer.
         with _naming(path):
             flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW * self.is_confined
-            descriptor = os.open(self.local_path(path), flags)
+            descriptor = os.open(self._place_of(path), flags)
         try:
             entry = _entry(path, os.fstat(descriptor))
             if version and version != entry.version:
@@ -86,8 +88,11 @@ class LocalStorage(Storage):
         return _LocalFile(descriptor, entry, start)
 
     def local_path(self, path: str) -> Path:
-        named = self._root if self._is_file else self._root / path
-        return resolve_within(named, self._confine_to, at=path) if self.is_confined else named
+        return Path(self._place_of(path))
+
+    def _place_of(self, path: str) -> Path | str:
+        named = self._root if self._is_file else f"{self._root}/{path}"
+        return resolve_within(Path(named), self._confine_to, at=path) if self.is_confined else named
 
 
 class _LocalFile(StoredFile):

@@ -55,9 +55,6 @@ class RemoteStorage(Storage):
     def open_seekable(self, path: str, *, version: str = "") -> BufferedReader:
         return BufferedReader(_RemoteFile(self._open(path, version), 0), SEEKING_BUFFER_BYTES)
 
-    def local_path(self, path: str) -> None:
-        return None
-
     def ask(self, at: str, request: Callable[[fs.FileSystem], T]) -> T:
         """Repeat a request while that may help."""
         retrying = Retrying(

@@ -55,7 +55,7 @@ class Found(NamedTuple):
 
 def read_texts(files: Sequence[Found], charset: str) -> list[str]:
     """Remote files are read several at a time. Threads would only slow local ones down."""
-    is_local = not files or all(found.storage.local_path(found.path) for found in (files[0], files[-1]))
+    is_local = all(found.storage.is_local for found in files)
     pool = ThreadPoolExecutor(READERS)
     texts, characters = [], 0
     try:

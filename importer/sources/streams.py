@@ -107,7 +107,7 @@ def open_text(
         charset = _choose_charset(source.head, charset, file.path)
         if charset not in UNCONVERTED_CHARSETS:
             return TextStream(stored, Transcoded(source, charset, replacement, file.path), is_verbatim=False)
-        is_verbatim = not file.compression and storage.local_path(file.path) is not None
+        is_verbatim = not file.compression and storage.is_local
         return TextStream(stored, source, is_verbatim=is_verbatim)
     except BaseException:
         stored.close()

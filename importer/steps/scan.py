@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from importer.formats.batch import Chunk
+from importer.formats.batch import Chunk, Reading
 from importer.formats.readers import open_reader
 from importer.steps.catalog import step_kind
 from importer.steps.modes import recipe_for
@@ -17,8 +17,8 @@ from importer.steps.table_work import TableWork
 if TYPE_CHECKING:
     from importer.steps.logical.backlog import Backlog
 
-TINY_FILE_BYTES = 2**16
-MAX_TINY_FILES = 128  # In one scan.
+TINY_FILE_BYTES = 2**19
+MAX_TINY_FILES, MAX_TINY_BYTES = 128, 8 * 2**20  # In one scan.
 
 
 class ScanFiles(TableStep[Scanned]):
@@ -42,8 +42,9 @@ class ScanFiles(TableStep[Scanned]):
         tiny: list[tuple[int, Chunk]] = []
         later: dict[int, list[Chunk]] = defaultdict(list)
         has_row_ids = False
-        with work.tiny_turn(self.parts):
-            for part, engine, chunk in self._chunks(work):
+        parts = work.plan.parts[self.first_part : self.first_part + self.parts]
+        with work.tiny_turn([part.size for part in parts]), work.reading_ahead(parts) as reading:
+            for part, engine, chunk in self._chunks(work, reading):
                 rows[part - self.first_part] += chunk.rows
                 has_row_ids |= chunk.has_row_ids
                 if engine > self.first_engine and not work.plan.sifting:
@@ -60,10 +61,10 @@ class ScanFiles(TableStep[Scanned]):
             first_part=self.first_part, rows=tuple(rows), later_chunks=later, has_row_ids=has_row_ids
         )
 
-    def _chunks(self, work: TableWork) -> Iterator[tuple[int, int, Chunk]]:
+    def _chunks(self, work: TableWork, shared: Reading) -> Iterator[tuple[int, int, Chunk]]:
         for number in range(self.first_part, self.first_part + self.parts):
             part, position = work.plan.parts[number], 0
-            reading = replace(work.reading, pieces=work.reading.pieces / str(number))
+            reading = replace(shared, pieces=shared.pieces / str(number))
             for chunk in part.chunks or open_reader(reading, part.file).scan(part.file):
                 further = min(self.engines - 1, position * self.engines // max(1, part.size))
                 yield number, self.first_engine + further, chunk
@@ -118,12 +119,15 @@ def share_engines(plan: TablePlan, engine_bytes: int) -> Iterator[_Share]:
 
 def scan_steps(plan: TablePlan, table: int) -> list[ScanFiles]:
     engine_bytes = plan.physical.engine_bytes if plan.physical else plan.source_bytes + 1
+    starts = list(accumulate((part.size for part in plan.parts), initial=0))
 
-    def bundle_of(numbered: tuple[int, _Share]) -> tuple[_Share, bool, int]:
+    def bundle_of(numbered: tuple[int, _Share]) -> tuple[_Share, int, int]:
         """Tiny files that follow one another share a step. Any other file has its own."""
         number, share = numbered
         is_tiny = plan.parts[number].size <= TINY_FILE_BYTES and share.engines == 1
-        return share, is_tiny, number // MAX_TINY_FILES if is_tiny else number
+        if is_tiny:
+            return share, number // MAX_TINY_FILES, starts[number] // MAX_TINY_BYTES
+        return share, number, -1
 
     steps = []
     for (share, *_), members in groupby(enumerate(share_engines(plan, engine_bytes)), bundle_of):

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate, chain
@@ -14,8 +14,9 @@ from importer.formats.batch import BATCH_BYTES, Batch, Chunk, Reading
 from importer.formats.readers import open_reader, read_file
 from importer.physical.codec.weights import Weights
 from importer.sources.files import USUAL_COMPRESSION
+from importer.sources.prefetch import prefetching
 from importer.sources.storage import is_remote, open_source
-from importer.steps.results import Scanned, TablePlan
+from importer.steps.results import Part, Scanned, TablePlan
 from importer.steps.step import Context
 from importer.target.collation import sort_keys
 from importer.target.pool import borrow
@@ -31,6 +32,7 @@ _CHUNK_BYTES = {
 }
 TRANSACTION_BYTES = 1 * MIB  # Of source. In logical mode, each batch is one.
 BATCH_BYTES_PER_COLUMN = 12 * 2**10  # A batch of a wide table needs enough rows to be worth its calls.
+MOSTLY_PYTHON_BYTES = 2**16  # Of a file.
 ROW_BITS = 40  # An origin is a part's number, then the row's number within it.
 MAX_CACHED_JOBS = 16
 
@@ -75,10 +77,21 @@ class TableWork:
             check=context.check,
         )
 
-    def tiny_turn(self, files: int) -> AbstractContextManager[object]:
+    def tiny_turn(self, sizes: Sequence[int]) -> AbstractContextManager[object]:
         """Work on tiny local files is nearly all Python, and costs double if threads do it at once."""
-        is_local = not is_remote(self.context.settings)
-        return _tiny_files_lock(self.context.job_key) if files > 1 and is_local else nullcontext()
+        are_tiny = len(sizes) > 1 and sum(sizes) <= MOSTLY_PYTHON_BYTES * len(sizes)
+        takes_turn = are_tiny and not is_remote(self.context.settings)
+        return _tiny_files_lock(self.context.job_key) if takes_turn else nullcontext()
+
+    @contextmanager
+    def reading_ahead(self, parts: Sequence[Part]) -> Iterator[Reading]:
+        """For one step's files. If it has several, they are small."""
+        if len(parts) == 1 or not is_remote(self.context.settings):
+            yield self.reading
+            return
+        files = [part.file for part in parts if part.chunks is None]
+        with prefetching(self.reading.storage, files) as storage:
+            yield replace(self.reading, storage=storage)
 
     def connect(self, batch: Batch | None = None) -> Session:
         """A session that reads values as `rules` does."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from importer.errors import ImporterError
 from importer.formats.batch import Batch, Chunk
+from importer.formats.joining import join_short_batches
 from importer.kernels.spans import DEFAULT, NULL
 from importer.steps.results import ChunkDone
 from importer.steps.step import Result, TableStep, UnfinishedJob
@@ -133,8 +134,17 @@ class TypedRows:
             from importer.steps.conflicts.bad_rows import BadRows
 
             self._bad_rows = BadRows(work)
-        for part, batch in self._batches(step):
-            bad_cells = {cell.row: cell for cell in sorted(self._type(batch, part), reverse=True)}
+        batches = self._batches(step)
+        # A marker counts the rows of one file, and a record shows a row's own text.
+        if (
+            step.chunk.followers
+            and work.plan.mode == "physical"
+            and not (self._bad_rows or work.plan.sifting)
+        ):
+            batches = join_short_batches(batches, work.reading.batch_bytes)
+        for batch in batches:
+            self._batch = batch
+            bad_cells = {cell.row: cell for cell in sorted(self._type(batch), reverse=True)}
             rejected = sorted(bad_cells.keys() | batch.misfits.keys())
             if records_rejects or not self._bad_rows:
                 for row in rejected:
@@ -148,13 +158,12 @@ class TypedRows:
                 yield rows
         self.record_rejects()
 
-    def _batches(self, step: ChunkStep[Result]) -> Iterator[tuple[int, Batch]]:
+    def _batches(self, step: ChunkStep[Result]) -> Iterator[Batch]:
         reading = replace(self._work.reading, unspelt=self._unspelt)
         for part, chunk in enumerate(step.chunk.members, step.part):
             for batch in self._work.read_chunk(chunk, reading):
-                batch.file_origin = part << ROW_BITS
-                self._chunk, self._batch = chunk, batch
-                yield part, batch
+                self._chunk, batch.file_origin = chunk, part << ROW_BITS
+                yield batch
 
     def _leave_out(self, rejected: list[int]) -> None:
         losers = self._losers.among(self.rows) if self._losers else np.empty(0, np.int64)
@@ -165,8 +174,8 @@ class TypedRows:
             self._rejected += len(rejected)
             self._lost += len(losers)
 
-    def _type(self, batch: Batch, part: int) -> list[BadCell]:
-        rows, rules = self.rows, self._work.rules(batch)
+    def _type(self, batch: Batch) -> list[BadCell]:
+        rows, rules, part = self.rows, self._work.rules(batch), batch.file_origin >> ROW_BITS
         rows.arrange(batch)
         for column in self._id_columns:
             column.forget_nulls(rows)

@@ -43,6 +43,11 @@ class SqlError(TargetError):
         return self.code in (CR.CR_CONN_HOST_ERROR, CR.CR_SERVER_GONE_ERROR, CR.CR_SERVER_LOST)
 
 
+class _Packet(Protocol):
+    def is_eof_packet(self) -> bool: ...
+    def get_all_data(self) -> bytes: ...
+
+
 class RowSink(Protocol):
     def take_row(self, row: bytes) -> None: ...
 
@@ -66,6 +71,7 @@ class Connection(_Base):
 
     if TYPE_CHECKING:
 
+        def _read_packet(self, packet_type: object = ...) -> "_Packet": ...
         def _write_bytes(self, data: memoryview) -> None: ...
         def _execute_command(self, command: int, sql: bytes) -> None: ...
 

@@ -48,7 +48,7 @@ class Rows:
         return self.batch.count
 
     def arrange(self, batch: Batch) -> None:
-        self.batch, self.ordinals, self.numbers = batch, np.arange(batch.count), {}
+        self.batch, self.ordinals, self.numbers = batch, batch.ordinals(), {}
         count, shape = batch.count, (self._slots, batch.count)
         self.spans, self.words = with_room(self.spans, *shape), with_room(self.words, *shape)
         self.kinds = with_room(self.kinds, *shape)

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from importer.errors import DuplicateKeyError
+from importer.errors import BadValueError, DuplicateKeyError
 from importer.steps import small_table
 from importer.steps.logical import backlog
 from importer.steps.typed_rows import TypedRows
@@ -41,6 +41,19 @@ def test_files_with_another_header_or_no_rows_keep_their_meaning(bench):
 def test_a_duplicate_among_tiny_files_is_traced_to_both(bench):
     with pytest.raises(DuplicateKeyError, match=r"t\.040\.csv, line 2.*t\.003\.csv, line 3"):
         bench.load(COLUMNS, *FILES, "id,note\n8,0\n")
+
+
+def test_a_bad_value_among_tiny_files_is_named_by_its_own_file(bench):
+    with pytest.raises(BadValueError, match=r"t\.020\.csv, line 4, column 2 \(note\): 'many'"):
+        bench.load(COLUMNS, *FILES[:20], 'id,note\n90,"1"\n\n91,many\n', *FILES[20:])
+
+
+def test_tiny_files_among_larger_ones_keep_their_order_and_their_escapes(bench):
+    notes = [['a"b', None], ["x" * 50_000] * 3, ["c\nd"], [None, "e"]]
+    quoted = {None: "\\N", 'a"b': '"a""b"', "c\nd": '"c\nd"'}
+    files = ["note\n" + "".join(f"{quoted.get(note, note)}\n" for note in own) for own in notes]
+    bench.load("(id INT PRIMARY KEY AUTO_INCREMENT, note TEXT)", *files)
+    assert bench.rows() == list(enumerate((note for own in notes for note in own), 1))
 
 
 def test_losers_and_bad_rows_among_tiny_files_are_named_by_their_own_file(bench):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from typing import NamedTuple
 
 from importer.config import Settings
 from importer.errors import ImporterError, Place, SourceError
@@ -35,8 +36,7 @@ class Beginning:
     header: bytes = b""  # Its line, where columns are matched by name.
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
     """One way to read one of the first lines."""
 
     layout: Layout
@@ -97,9 +97,9 @@ class _Sniffer:
             self.remarks.append("A space after a separator is taken as part of it.")
         if self.table and layout.fields:
             columns = self._map(self.table, layout.names or layout.fields, self.start)
-            layout = layout.model_copy(update={"empty_rows": self._empty_rows(self.table, columns)})
+            layout = layout._replace(empty_rows=self._empty_rows(self.table, columns))
         heading = self.head[self.start : offset].decode(errors="replace")
-        layout = layout.model_copy(update={"heading": heading})
+        layout = layout._replace(heading=heading)
         return Beginning(layout, offset, self._line(offset), self.remarks, self.header)
 
     def _empty_rows(self, table: Table, columns: ColumnMap) -> EmptyRows:
@@ -135,7 +135,7 @@ class _Sniffer:
             )
         names, self.header = header_names(header.fields), self.head[header.start : header.end]
         trims = self.csv.trim_last_separator or len(names) < len(header.fields)
-        layout = header.layout.model_copy(update={"fields": len(names), "names": names, "trims": trims})
+        layout = header.layout._replace(fields=len(names), names=names, trims=trims)
         return layout, header.end
 
     def _find_header(self) -> _Row:
@@ -172,7 +172,7 @@ class _Sniffer:
     def _without_spaces(self, row: _Row) -> _Row:
         """In a file typed as `id, name`, the space belongs to the separator."""
         if len(row.fields) > 1 and all((name or "").startswith(" ") for name in row.fields[1:]):
-            return self._read(row.layout.model_copy(update={"skips_space": True}), row.start) or row
+            return self._read(row.layout._replace(skips_space=True), row.start) or row
         return row
 
     def _under_unread_header(self) -> tuple[Layout, int]:
@@ -198,11 +198,12 @@ class _Sniffer:
             except ImporterError as error:
                 refusal = refusal or error
                 continue
-            if not is_header and self.table and 0 < count == self._score(row.fields):
+            may_be_names = self.table and not is_header and self._score(row.fields[:1])
+            if may_be_names and count == self._score(row.fields):
                 self.remarks.append(
                     "Its first line looks like a header, but is read as a row: header = false."
                 )
-            return row.layout.model_copy(update={"fields": count, "trims": self.csv.trim_last_separator})
+            return row.layout._replace(fields=count, trims=self.csv.trim_last_separator)
         self._first_row(start)  # A fault in the stated dialect says more than a count in another.
         assert refusal
         raise refusal
@@ -227,8 +228,7 @@ class _Sniffer:
         others = () if "separator" in self.csv.model_fields_set else USUAL_SEPARATORS
         for separator in dict.fromkeys((self.separator, *others)):
             layout = Layout(separator=separator, terminator=self.terminator)
-            padded = layout.model_copy(update={"skips_space": True})
-            row = self._read(layout, start) or self._read(padded, start)
+            row = self._read(layout, start) or self._read(layout._replace(skips_space=True), start)
             # Under a separator that it lacks, any line is one field.
             if row and (len(row.fields) > 1 or separator == self.separator):
                 yield row

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importer.errors import Place, SourceError
 from importer.formats.batch import Batch, Chunk, Reading
 from importer.formats.csv.layout import Beginning, read_head, sniff_layout
-from importer.formats.csv.tokenizer import Layout, Tokenizer
+from importer.formats.csv.tokenizer import Tokenizer, layout_of, state_of
 from importer.formats.text import Stretch, Window, cut_chunks, open_chunk
 from importer.sources.columns import map_columns, names_row_id
 from importer.sources.files import DataFile
@@ -32,7 +32,7 @@ class CsvReader:
     def _stretches(self, window: Window, beginning: Beginning) -> Iterator[Stretch]:
         if beginning.offset:
             window.advance(beginning.offset, beginning.line)
-        state, empty_rows = beginning.layout.model_dump_json(), 0
+        state, empty_rows = state_of(beginning.layout), 0
         tokenizer = Tokenizer(self._reading.settings, beginning.layout)
         # Elsewhere the cast refuses it. In one column, a value may well equal the name.
         all_text = all(
@@ -54,7 +54,7 @@ class CsvReader:
 
     def read(self, chunk: Chunk) -> Iterator[Batch]:
         settings, path = self._reading.settings, chunk.file.path
-        layout = Layout.model_validate_json(chunk.state)
+        layout = layout_of(chunk.state)
         columns = map_columns(
             settings, self._reading.table, chunk.file, layout.names or layout.fields, Place(path)
         )

@@ -1,5 +1,6 @@
 """Runs the CSV kernel over a window, and words its faults."""
 
+import json
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -15,15 +16,14 @@ from importer.formats.text import Window
 from importer.kernels.buffers import Arena, find_equal, staggered
 from importer.kernels.jit import ConstBytes
 from importer.kernels.spans import NULL, unescape_byte
-from importer.record import Record
 
 # The grids stay small when fields are short, yet hold enough rows to be worth a call for each column.
-BATCH_CELLS, LEAST_BATCH_ROWS = 2**18, 1500
+BATCH_CELLS, MAX_BATCH_CELLS, WORTHWHILE_ROWS = 2**18, 2**22, 3000
 
 EmptyRows = Literal["keep", "skip", "refuse"]
 
 
-class Layout(Record):
+class Layout(NamedTuple):
     """What had to be found out about one file. With the settings, it says how to read any part of it."""
 
     separator: str
@@ -34,6 +34,17 @@ class Layout(Record):
     trims: bool = False
     empty_rows: EmptyRows = "skip"
     heading: str = ""  # The text above the first row.
+
+
+@lru_cache(16)
+def state_of(layout: Layout) -> str:
+    return json.dumps(layout._asdict(), ensure_ascii=False)
+
+
+@lru_cache(16)
+def layout_of(state: str) -> Layout:
+    layout = Layout(**json.loads(state))
+    return layout._replace(names=None if layout.names is None else tuple(layout.names))
 
 
 class Stop(NamedTuple):
@@ -54,10 +65,12 @@ class Tokenizer:
         self._layout = layout
         csv = settings.mydumper.csv
         self._syntax = _syntax(csv, frozenset(csv.model_fields_set), layout, settings.lightning.max_error)
-        shape = shape or (layout.fields, staggered(max(BATCH_CELLS // layout.fields, LEAST_BATCH_ROWS)))
+        cells = min(max(BATCH_CELLS, WORTHWHILE_ROWS * layout.fields), MAX_BATCH_CELLS)
+        shape = shape or (layout.fields, staggered(cells // layout.fields))
         self.spans = np.empty(shape, np.int64)
         self.kinds = np.empty(shape, np.uint8)
-        self.lines, self.extents, self._counts = np.empty((3, shape[1]), np.int64)
+        by_row = np.empty((3, shape[1]), np.int64)
+        self.lines, self.extents, self._counts = by_row[0], by_row[1], by_row[2]
 
     def stops(self, window: Window) -> Iterator[Stop]:
         """Fill the grids again and again. The rows before a faulty one are yielded before it is raised."""
@@ -127,7 +140,8 @@ def first_row(settings: Settings, layout: Layout, head: bytes, at: Place) -> tup
             at=Place(at.file, stop.line),
             fix="Check mydumper.csv.separator and mydumper.csv.terminator.",
         )
-    cells = zip(tokenizer.spans[: stop.fields, 0].tolist(), tokenizer.kinds[:, 0], strict=False)
+    spans, kinds = tokenizer.spans[: stop.fields, 0].tolist(), tokenizer.kinds[: stop.fields, 0].tolist()
+    cells = zip(spans, kinds, strict=True)
     fields = [None if kind == NULL else arena.read(span).decode(errors="replace") for span, kind in cells]
     return fields, stop.position
 
@@ -136,7 +150,7 @@ def _split_first_row(
     settings: Settings, layout: Layout, head: bytes, *, at_end: bool, line: int
 ) -> tuple[Tokenizer, Arena, Stop]:
     # No row has zero fields, so the kernel stops at the first.
-    tokenizer = Tokenizer(settings, layout.model_copy(update={"fields": 0, "trims": False}), (MAX_FIELDS, 1))
+    tokenizer = Tokenizer(settings, layout._replace(fields=0, trims=False), (MAX_FIELDS, 1))
     arena = Arena(2 * len(head))
     arena.append(head)
     return tokenizer, arena, tokenizer.split(arena, len(head), at_end, line)

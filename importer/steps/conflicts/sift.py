@@ -50,7 +50,7 @@ class SiftChunk(ChunkStep[Sifted]):
         defaults = _defaults(work)
         with ExitStack() as stack:
             if not plan.had_rows:  # Or it would mostly wait for the target.
-                stack.enter_context(work.tiny_turn(len(self.chunk.members)))
+                stack.enter_context(work.tiny_turn(self.chunk.member_bytes))
             ledger, existing = stack.enter_context(ledger_writer(work)), None
             if plan.had_rows:
                 session = stack.enter_context(connect(context.settings, time_zone=TIME_ZONE))

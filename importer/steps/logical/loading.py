@@ -74,7 +74,7 @@ class ChunkLoad:
         return done
 
     def _batches(self) -> Iterator[Rows]:
-        batches, turn = self._typed.read(self._step), self._work.tiny_turn(len(self._step.chunk.members))
+        batches, turn = self._typed.read(self._step), self._work.tiny_turn(self._step.chunk.member_bytes)
         while True:
             with turn:
                 rows = next(batches, None)

@@ -35,7 +35,7 @@ class EncodeChunk(ChunkStep[Encoded]):
         )
         with (
             encoding_turns,
-            work.tiny_turn(len(self.chunk.members)),
+            work.tiny_turn(self.chunk.member_bytes),
             closing(encoder),
             work.explaining_clashes(),
             work.writer("records", self.engine, sorter) as records,
