@@ -1,13 +1,15 @@
 """What 1% duplicates, 1% bad rows and an upsert cost, beside a clean import of the same rows."""
 
 import argparse
+import os
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import astuple
+from itertools import repeat
 from pathlib import Path
+from statistics import median
 
-import pymysql
-
-from benchmarks.runners import by_command, login_of, sink
+from benchmarks.runners import by_command, sink
 from benchmarks.workloads import sysbench
 
 EVERY = 100
@@ -51,21 +53,13 @@ def write_source(folder, scale, change):
         path.write_bytes(b"".join(lines))
 
 
-def measure(case, mode, scale, runs):
-    change, settings = CASES[case]
+def measure(case, mode, source):
     backend = {"tikv-importer": {"backend": mode}, "mydumper": {"csv": {"header": False}}}
     flags = ["--logical"] if mode == "logical" else []
-    with tempfile.TemporaryDirectory() as name, sink(*flags) as (target, _):
-        home, costs = Path(name), []
-        with ProcessPoolExecutor(1) as pool:  # Our own peak memory would count as that of the command.
-            pool.submit(write_source, home / "source", scale, change).result()
-        for _ in range(runs):
-            with pymysql.connect(**login_of(target)) as connection:
-                connection.query("DROP DATABASE IF EXISTS bench")
-            if case == "upsert":
-                by_command(home, target, home / "source", backend)
-            costs.append(by_command(home, target, home / "source", backend | settings))
-        return min(costs, key=lambda cost: cost.wall_s)
+    with tempfile.TemporaryDirectory(dir=source.parent) as home, sink(*flags) as (target, _):
+        if case == "upsert":
+            by_command(Path(home), target, source, backend)
+        return by_command(Path(home), target, source, backend | CASES[case][1])
 
 
 def main():
@@ -73,13 +67,21 @@ def main():
     parser.add_argument("mode", choices=["logical", "physical"])
     parser.add_argument("cases", nargs="*", help=", ".join(CASES))
     parser.add_argument("--scale", type=float, default=1, help="1 is 4,000,000 rows.")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=5, help="report the median of this many runs")
     options = parser.parse_args()
-    for case in options.cases or [case for case in CASES if case != "upsert" or options.mode == "logical"]:
-        cost = measure(case, options.mode, options.scale, options.runs)
-        print(
-            f"{case:9} {cost.wall_s:6.2f} s wall {cost.cpu_s:6.2f} s CPU {cost.peak_mib:5.0f} MiB", flush=True
-        )
+    cases = options.cases or [case for case in CASES if case != "upsert" or options.mode == "logical"]
+    costs = {case: [] for case in cases}
+    with tempfile.TemporaryDirectory() as folder:
+        sources = {change: Path(folder, case) for case in cases for change in CASES[case][:1]}
+        with ProcessPoolExecutor(1) as pool:  # Our own peak memory would count as that of the command.
+            list(pool.map(write_source, sources.values(), repeat(options.scale), sources))
+        os.sync()
+        # The cases take turns, so that a machine whose speed drifts treats them alike.
+        for case in cases * options.runs:
+            costs[case].append(astuple(measure(case, options.mode, sources[CASES[case][0]])))
+    for case, runs in costs.items():
+        wall_s, cpu_s, peak_mib = map(median, zip(*runs, strict=True))
+        print(f"{case:9} {wall_s:6.2f} s wall {cpu_s:6.2f} s CPU {peak_mib:5.0f} MiB")
 
 
 if __name__ == "__main__":

@@ -150,5 +150,8 @@ def _path(path: str) -> str:
 
 
 def _text(text: str) -> str:
-    """A literal that needs no escapes."""
-    return f"x'{text[:MAX_TEXT_CHARACTERS].encode(errors='replace').hex()}'"
+    """A literal that means the same in every SQL mode."""
+    text = text[:MAX_TEXT_CHARACTERS]
+    if text.isascii() and "\\" not in text:
+        return "'" + text.replace("'", "''") + "'"
+    return f"x'{text.encode(errors='replace').hex()}'"

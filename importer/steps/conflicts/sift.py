@@ -20,7 +20,7 @@ from importer.steps.typed_rows import ChunkStep, TypedRows
 from importer.target.session import Session, connect
 from importer.values.rows import Rows
 
-SEARCH_RANGE = RegionSize(size=32 * 2**20, keys=2**18)  # What one step searches for equal keys.
+SEARCH_RANGE = RegionSize(size=32 * 2**20, keys=2**19)  # What one step searches for equal keys.
 
 
 def ledger_writer(work: TableWork) -> closing[RunWriter]:

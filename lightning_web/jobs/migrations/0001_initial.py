@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import migrations, models
 
 import lightning_web.jobs.models.job
+import lightning_web.jobs.models.losses
 
 
 class Migration(migrations.Migration):
@@ -479,19 +480,19 @@ class Migration(migrations.Migration):
                 ),
                 ("number", models.BigIntegerField(help_text="Ascends in source order.")),
                 ("index_name", models.CharField(blank=True, max_length=64)),
-                ("key", models.JSONField()),
+                ("key", lightning_web.jobs.models.losses.ValuesField()),
                 ("lost_file", models.TextField(blank=True)),
                 (
                     "lost_file_hash",
                     models.IntegerField(help_text="Not every database can index a long text."),
                 ),
                 ("lost_line", models.BigIntegerField(blank=True, null=True)),
-                ("lost_values", models.JSONField()),
+                ("lost_values", lightning_web.jobs.models.losses.ValuesField()),
                 ("lost_time_zone", models.CharField(blank=True, max_length=64)),
                 ("kept_file", models.TextField(blank=True)),
                 ("kept_file_hash", models.IntegerField()),
                 ("kept_line", models.BigIntegerField(blank=True, null=True)),
-                ("kept_values", models.JSONField()),
+                ("kept_values", lightning_web.jobs.models.losses.ValuesField()),
                 ("kept_time_zone", models.CharField(blank=True, max_length=64)),
                 ("reviewed", models.BooleanField(db_default=False)),
                 (

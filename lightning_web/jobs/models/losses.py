@@ -3,6 +3,7 @@
 import zlib
 
 from django.db import models
+from pydantic_core import to_json
 
 from importer.errors import Place
 from lightning_web.jobs.models.work import TableImport
@@ -10,6 +11,16 @@ from lightning_web.jobs.models.work import TableImport
 
 def file_hash(path: str) -> int:
     return zlib.crc32(path.encode(errors="replace")) >> 1
+
+
+class ValuesField(models.JSONField):
+    """JSON kept as text: MySQL and PostgreSQL would reorder a row's columns, and SQLite would parse it."""
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def get_db_prep_value(self, value: object, connection: object, prepared: bool = False) -> str:
+        return to_json(value).decode()
 
 
 class ConflictRecord(models.Model):
@@ -21,16 +32,16 @@ class ConflictRecord(models.Model):
     table = models.ForeignKey(TableImport, models.CASCADE, related_name="conflict_records", db_index=False)
     number = models.BigIntegerField(help_text="Ascends in source order.")
     index_name = models.CharField(max_length=64, blank=True)
-    key = models.JSONField()
+    key = ValuesField()
     lost_file = models.TextField(blank=True)
     lost_file_hash = models.IntegerField(help_text="Not every database can index a long text.")
     lost_line = models.BigIntegerField(null=True, blank=True)
-    lost_values = models.JSONField()
+    lost_values = ValuesField()
     lost_time_zone = models.CharField(max_length=64, blank=True)
     kept_file = models.TextField(blank=True)
     kept_file_hash = models.IntegerField()
     kept_line = models.BigIntegerField(null=True, blank=True)
-    kept_values = models.JSONField()
+    kept_values = ValuesField()
     kept_time_zone = models.CharField(max_length=64, blank=True)
     reviewed = models.BooleanField(db_default=False)
     is_reversed = models.BooleanField(db_default=False, help_text="The lost row has been put in the table.")

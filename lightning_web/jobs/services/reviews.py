@@ -57,9 +57,8 @@ def find_conflicts(job: ImportJob, wanted: ConflictFilter | None = None) -> Quer
     if wanted.index:
         rows = rows.filter(index_name=wanted.index)
     if wanted.key:
-        # Some databases keep JSON as it was written, with escapes for all but ASCII.
-        spellings = [("key_text__contains", text) for text in {wanted.key, json.dumps(wanted.key)[1:-1]}]
-        rows = rows.alias(key_text=Cast("key", TextField())).filter(Q(*spellings, _connector=Q.OR))
+        as_stored = json.dumps(wanted.key, ensure_ascii=False)[1:-1]
+        rows = rows.alias(key_text=Cast("key", TextField())).filter(key_text__contains=as_stored)
     if wanted.reviewed is not None:
         rows = rows.filter(reviewed__in=[wanted.reviewed])  # A bare `WHERE reviewed` would use no index.
     if wanted.ids is not None:
