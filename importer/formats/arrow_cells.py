@@ -78,20 +78,29 @@ class Cells:
             self._mark_nulls(array)
 
     def leave_unspelt(self, values: Values, spelling: Spelling) -> Numbers | None:
-        """In place of `fill`. None for a type that is no plain 64-bit number."""
-        array, kind = values.array, values.array.type
+        """In place of `fill`. None for what is neither plain 64-bit numbers nor a few values repeated."""
+        array, kind, dictionary = values.array, values.array.type, None
         if types.is_date32(kind):
             words, scale = spelling.rebase_days(as_words(array)), None
         elif types.is_signed_integer(kind) or (types.is_decimal(kind) and kind.byte_width <= 8):
             words, scale = as_words(array), kind.scale if types.is_decimal(kind) else 0
+        elif types.is_dictionary(kind) and not array.null_count and (few := self._distinct(array, spelling)):
+            words, scale, dictionary = as_words(array.indices), None, (few.spans, few.kinds)
         else:
             return None
-        self.kinds[:] = TEXT if scale is None else NUMBER
+        self._set_kind(TEXT if scale is None else NUMBER)
         self._mark_nulls(array)
-        return Numbers(words, scale, lambda spans: replace(self, spans=spans).fill(values, spelling))
+
+        def spell(spans: Words) -> None:
+            replace(self, spans=spans).fill(values, spelling)
+
+        return Numbers(words, scale, bool(array.null_count), spell, dictionary)
 
     def texts(self) -> list[bytes]:
         return self.arena.read_all(self.spans)
+
+    def _set_kind(self, kind: int) -> None:
+        self.kinds.data[:] = bytes([kind]) * len(self.kinds)  # NumPy would give up the GIL for it.
 
     def _mark_nulls(self, array: pa.Array) -> None:
         if array.null_count:
@@ -126,7 +135,7 @@ class Cells:
     def _write(self, kind: int, most_bytes: int, spell: Callable[..., int], *arguments: object) -> None:
         out = self.arena.reserve(most_bytes * len(self.spans))
         self.arena.used = spell(*arguments, out, self.arena.used, self.spans)
-        self.kinds[:] = kind
+        self._set_kind(kind)
 
     def _integers(self, words: Words, signed: bool) -> None:
         self._write(NUMBER, kernels.MAX_INTEGER_BYTES, kernels.spell_integers, words, signed)
@@ -178,22 +187,26 @@ class Cells:
         if last > first:
             self.arena.append(memoryview(data).cast("B")[first:last])
         kernels.offsets_to_spans(offsets.view(np.uint8), width == 8, shift, self.spans)
-        self.kinds[:] = kind
+        self._set_kind(kind)
 
     def _put(self, texts: Iterable[bytes]) -> None:
         self._strings(pa.array(texts, pa.large_binary(), size=len(self.spans)), TEXT)
 
     def _gather(self, array: pa.DictionaryArray, spelling: Spelling) -> None:
         """Spell each distinct value once, and let the rows share it."""
-        dictionary = array.dictionary
-        if not 0 < len(dictionary) <= len(array):
+        if not (distinct := self._distinct(array, spelling)):
             self.fill(Values(array.dictionary_decode()), spelling)
             return
-        distinct = new_cells(self.arena, len(dictionary))
-        distinct.fill(Values(dictionary), spelling)
         indices = as_words(array.indices.fill_null(0) if array.null_count else array.indices)
         if not kernels.look_up_cells(indices, distinct.spans, distinct.kinds, self.spans, self.kinds):
             raise pa.ArrowInvalid("A dictionary index is out of range")
+
+    def _distinct(self, array: pa.DictionaryArray, spelling: Spelling) -> "Cells | None":
+        if not 0 < len(dictionary := array.dictionary) <= len(array):
+            return None
+        distinct = new_cells(self.arena, len(dictionary))
+        distinct.fill(Values(dictionary), spelling)
+        return distinct
 
 
 def new_cells(arena: Arena, count: int) -> Cells:

@@ -131,13 +131,13 @@ def look_up_cells(
 @kernel
 def read_big_endian(data: ConstBytes, width: int, words: Words) -> None:
     """Signed numbers of up to 8 bytes each. Arrow's buffers promise no padding, so the last go by bytes."""
-    for row in range(len(words)):
-        at, word = row * width, 0
-        if at + 8 <= len(data):
-            word = load64(data, at)
-        else:
-            for byte in range(width):
-                word |= load8(data, at + byte) << 8 * byte
+    whole = min(len(words), max(0, len(data) - 8) // width)
+    for row in range(whole):
+        words[row] = byte_swap(load64(data, row * width)) >> 64 - 8 * width
+    for row in range(whole, len(words)):
+        word = 0
+        for byte in range(width):
+            word |= load8(data, row * width + byte) << 8 * byte
         words[row] = byte_swap(word) >> 64 - 8 * width
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from importer.config import Settings
 from importer.errors import Place, SourceError
 from importer.kernels.buffers import Arena
-from importer.kernels.jit import ByteGrid, ConstWords, WordGrid, Words
+from importer.kernels.jit import ByteGrid, Bytes, ConstWords, WordGrid, Words
 from importer.record import Record
 from importer.sources.columns import ColumnMap
 from importer.sources.files import DataFile
@@ -67,7 +67,9 @@ class Numbers(NamedTuple):
 
     values: ConstWords
     scale: int | None  # The digits that lie after the point. None: they are days since 1970.
+    has_nulls: bool
     spell: Callable[[Words], None]  # Fills the spans that it is given.
+    dictionary: tuple[Words, Bytes] | None = None  # The spans and kinds of the cells that `values` index.
 
 
 @dataclass

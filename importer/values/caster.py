@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from importer.errors import BadValueError, UnsupportedError
+from importer.formats.arrow_kernels import look_up_cells
 from importer.formats.batch import Numbers
 from importer.kernels.buffers import Arena, with_room
 from importer.kernels.jit import Bytes, Words
@@ -116,7 +117,7 @@ class Caster:
         at = column, slice(count)
         cells = Cells(arena.data, rows.spans[at], rows.kinds[at], rows.words[at], self._marks[:count])
         if numbers := rows.numbers.get(column):
-            has_refused_nulls = not definition.nullable and cells.kinds.max() == NULL
+            has_refused_nulls = numbers.has_nulls and not definition.nullable
             if not has_refused_nulls and _take_numbers(cast, numbers, cells, arena):
                 return []
             numbers.spell(cells.spans)
@@ -187,6 +188,11 @@ def _must_be_given(table: Table, position: int) -> bool:
 
 
 def _take_numbers(cast: Cast, numbers: Numbers, cells: Cells, arena: Arena) -> bool:
+    if numbers.dictionary:  # Its few values are cast, and not the rows.
+        spans, kinds = numbers.dictionary
+        few = Cells(arena.data, spans, kinds, np.empty_like(spans), np.empty_like(kinds))
+        is_plain = not _run_kernel(cast, few, arena)
+        return is_plain and look_up_cells(numbers.values, few.words, few.kinds, cells.words, cells.kinds)
     data = arena.reserve(len(cells.spans) * (MAX_DECIMAL_BYTES + 1))
     if (end := cast.take(numbers, cells._replace(data=data), arena.used)) is not None:
         arena.used = end

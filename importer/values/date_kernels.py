@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from importer.kernels.calendar import from_days
+from importer.kernels.calendar import DAYS_TO_1970, from_days_since_year_0
 from importer.kernels.jit import Bytes, ConstWords, Words, inline, kernel, subroutine
 from importer.kernels.raw import load8, load16, load64, store8, wrapping_add
 from importer.kernels.spans import NULL, TEXT, copy_padded, make_span
@@ -64,13 +64,12 @@ class DateRules(NamedTuple):
 @kernel
 def take_days(days: ConstWords, cells: Cells) -> bool:
     """Whether all lie in years of four digits."""
-    for row in range(len(days)):
-        if cells.kinds[row] != NULL:
-            if not _FIRST_DAY <= days[row] <= _LAST_DAY:
-                return False
-            year, month, day = from_days(days[row])
-            cells.words[row] = pack(year, month, day, 0, 0)
-    return True
+    fit, kinds, words = True, cells.kinds, cells.words
+    for row in range(len(days)):  # With no branch and in 32 bits, so that it runs on vectors.
+        fit &= (kinds[row] == NULL) | (days[row] >= _FIRST_DAY) & (days[row] <= _LAST_DAY)
+        year, month, day = from_days_since_year_0(wrapping_add(days[row], DAYS_TO_1970) & 2**22 - 1)
+        words[row] = pack(year, month, day, 0, 0)
+    return fit
 
 
 @kernel

@@ -8,9 +8,9 @@ from importer.errors import Place
 from importer.formats.batch import Batch, Numbers
 from importer.kernels.buffers import with_room
 from importer.kernels.jit import ByteGrid, WordGrid, Words
-from importer.kernels.spans import DEFAULT, NULL, TEXT
+from importer.kernels.spans import NULL, TEXT
 from importer.target.table import ROW_ID, Table
-from importer.values.row_kernels import keep_cells
+from importer.values.row_kernels import arrange_cells, keep_cells
 
 
 class Rows:
@@ -55,18 +55,13 @@ class Rows:
         hidden = self.table.columns[len(batch.columns.fields) :]
         self._fields = [*batch.columns.fields]
         self._fields += [batch.columns.row_id_field if column == ROW_ID else None for column in hidden]
-        for column, field in enumerate(self._fields):
-            if column in batch.columns.constants:
-                text = batch.columns.constants[column]
-                self.fill(column, slice(count), None if text is None else text.encode())
-            elif field is None:
-                self.kinds[column, :count] = DEFAULT
-            else:
-                if field in batch.numbers:
-                    self.numbers[column] = batch.numbers[field]
-                else:
-                    self.spans[column, :count] = batch.spans[field, :count]
-                self.kinds[column, :count] = batch.kinds[field, :count]
+        plan = [(-1 if field is None else field, field not in batch.numbers) for field in self._fields]
+        arrange_cells(np.array(plan, np.int64), count, batch.spans, batch.kinds, self.spans, self.kinds)
+        for column, text in batch.columns.constants.items():
+            self.fill(column, slice(count), None if text is None else text.encode())
+        if batch.numbers:
+            fed = ((column, field) for column, field in enumerate(self._fields) if field in batch.numbers)
+            self.numbers = {column: batch.numbers[field] for column, field in fed if field is not None}
 
     def keep(self, kept: Words) -> None:
         """Drop all other rows. The batch's own grids stay as they were read."""

@@ -248,9 +248,9 @@ def test_23_neither_a_lost_commit_nor_a_rerun_doubles_a_row_and_appending_is_rep
     bench.run()
     assert "holds rows already" in told(bench)
     with pytest.raises(BadValueError):
-        bench.load("(a INT)", "a\n" + "3\n" * 40_000, "a\nbad\n")
+        bench.load("(a INT)", "a\n" + "3\n" * 300_000, "a\nbad\n")
     with pytest.raises(TargetError, match="unfinished import"):
-        bench.load("(a INT)", "a\n" + "3\n" * 40_000, "a\n4\n")
+        bench.load("(a INT)", "a\n" + "3\n" * 300_000, "a\n4\n")
 
 
 @either_mode

@@ -30,6 +30,12 @@ def random_column(chance):
     precision = scale + chance.choice([not scale, 3, 9, 10, 18, 19, 40])
     sign = chance.choice(["", "", " UNSIGNED"])
     target = chance.choice([f"DECIMAL({precision:d},{scale})"] * 3 + ["TINYINT", "INT", "BIGINT"]) + sign
+    if chance.random() < 0.25:  # Arrow writes a dictionary for these.
+        words = chance.sample(
+            ["a", "b ", "", "é😀", "7", "1.55", "2024-02-29", "[1]", "x" * 30], chance.randint(1, 3)
+        )
+        types = ["CHAR(4)", "VARCHAR(40)", "BINARY(31)", "ENUM('a', 'b', '7')", "DECIMAL(4,1)", "DATE", "INT"]
+        return chance.choice(types), chance.choices(words, k=20), pa.string()
     if (kind := chance.randrange(4)) == 0:
         first = chance.choice([date(1, 1, 1), date(1000, 1, 1), date(1971, 1, 1)])
         days = [first + timedelta(chance.randrange(chance.choice([9000, 2_900_000]))) for _ in range(20)]
@@ -41,9 +47,9 @@ def random_column(chance):
     return target, numbers(chance, 59, given_scale), pa.decimal128(18, given_scale)
 
 
-def write_source(folder, definitions, arrays, options=""):
+def write_source(folder, definitions, arrays, options="", copies=1):
     write_files(folder, {"shop.t-schema.sql": f"CREATE TABLE t ({', '.join(definitions)}) {options}"})
-    pq.write_table(pa.table(arrays), folder / "shop.t.parquet")
+    pq.write_table(pa.concat_tables([pa.table(arrays)] * copies), folder / "shop.t.parquet")
     return folder
 
 
@@ -61,7 +67,7 @@ def test_the_pairs_are_those_that_the_text_gives(seed, tmp_path, monkeypatch):
         values[chance.randrange(20)] = None if number % 2 else values[0]
         definitions.append(f"c{number} {target} {'NOT NULL' if number % 5 == 0 else 'NULL'}")
         arrays[f"c{number}"] = pa.array(values, kind)
-    source = write_source(tmp_path / "source", definitions, arrays)
+    source = write_source(tmp_path / "source", definitions, arrays, copies=8)
     unspelt = outcome(source)
     monkeypatch.setattr(Cells, "leave_unspelt", lambda *_: None)
     assert unspelt == outcome(source)

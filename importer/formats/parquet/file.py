@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow._parquet as pq  # Its public module would load every cloud's client as well.
 
 from importer.errors import Place, SourceError, UnsupportedError
 from importer.formats.arrow_cells import Spelling, Values
@@ -14,6 +14,7 @@ from importer.formats.parquet.short_decimals import hide_short_decimals, restore
 from importer.sources.files import DataFile
 from importer.sources.storage import Storage
 
+SLICES_AT_ONCE = 4  # Arrow is faster while it stays with one column.
 READ_BYTES = 2**19  # Buffered for each column.
 MAX_SHARED_DICTIONARY_BYTES = 2**14  # Arrow copies a dictionary into every slice.
 
@@ -95,7 +96,7 @@ class Slices:
     def resize(self, rows: int) -> None:
         self.rows = rows
         for reader, _ in self._decoders:
-            reader.set_batch_size(rows)
+            reader.set_batch_size(rows * SLICES_AT_ONCE)
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, Values]]]:
         for group in self._groups:
@@ -108,7 +109,20 @@ class Slices:
                 arrays = _by_name(batch)
                 for name in arrays.keys() & self._decimals.keys():
                     arrays[name] = restore_decimals(arrays[name], self._decimals[name])
-                yield batch.num_rows, {name: Values(array, twins.get(name)) for name, array in arrays.items()}
+                yield from self._cut(batch.num_rows, arrays, twins)
+
+    def _cut(
+        self, total: int, arrays: dict[str, pa.Array], twins: dict[str, pa.Array]
+    ) -> Iterator[tuple[int, dict[str, Values]]]:
+        first = 0
+        while left := total - first:
+            count = left // max(1, round(left / self.rows))  # Evenly, so that no short one remains.
+            own = {name: twin.slice(first, count) for name, twin in twins.items()}
+            yield (
+                count,
+                {name: Values(array.slice(first, count), own.get(name)) for name, array in arrays.items()},
+            )
+            first += count
 
 
 def _by_name(batch: pa.RecordBatch) -> dict[str, pa.Array]:

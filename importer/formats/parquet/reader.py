@@ -7,7 +7,7 @@ import numpy as np
 
 from importer.errors import Place
 from importer.formats.arrow_cells import Cells, Spelling
-from importer.formats.batch import Batch, Chunk, Reading
+from importer.formats.batch import Batch, Chunk, Numbers, Reading
 from importer.formats.parquet.file import ParquetFile, damaged, open_parquet
 from importer.kernels.buffers import Arena, span_lengths, with_room
 from importer.kernels.jit import ByteGrid, WordGrid
@@ -81,7 +81,7 @@ class ParquetReader:
                         numbers[field] = found
                     else:
                         cells.fill(values[names[field]], spelling)
-                fitting_rows = self._rows_that_fit(sorted(spellings.keys() - numbers.keys()), count)
+                fitting_rows = self._rows_that_fit(sorted(spellings.keys() - numbers.keys()), numbers, count)
                 slices.resize(min(slices.rows * MAX_BATCH_GROWTH, fitting_rows))
                 lines = np.arange(first_row + 1, first_row + count + 1)
                 grids = (self._arena, self._spans, self._kinds)
@@ -135,10 +135,11 @@ class ParquetReader:
         self._kinds = with_room(self._kinds, fields, count)
         self._kinds[:, :count] = NULL
 
-    def _rows_that_fit(self, fields: list[int], count: int) -> int:
+    def _rows_that_fit(self, fields: list[int], numbers: dict[int, Numbers], count: int) -> int:
         """Judged by the last batch. Rows that share a dictionary's text are larger than the arena shows."""
         sample = span_lengths(self._spans[fields, : count : count // SAMPLED_ROWS + 1])
-        row_bytes = max(self._arena.used // count, int(sample.sum()) // sample.shape[1])
+        shared = (int(span_lengths(each.dictionary[0]).max()) for each in numbers.values() if each.dictionary)
+        row_bytes = max(self._arena.used // count, int(sample.sum()) // sample.shape[1] + sum(shared))
         return max(1, self._reading.batch_bytes // (row_bytes + CELL_BYTES * len(self._spans) + 1))
 
 

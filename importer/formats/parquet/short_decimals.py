@@ -12,7 +12,7 @@ skipped. A footer that is laid out otherwise is left alone, and is merely slower
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow._parquet as pq
 
 from importer.formats.arrow_kernels import read_big_endian
 
@@ -32,7 +32,8 @@ def hide_short_decimals(metadata: pq.FileMetaData) -> pq.FileMetaData:
     for name in (columns[leaf].name.encode() for leaf in short):
         named = bytes([0x18, len(name)]) + name
         footer = footer.replace(named + _ANNOTATED, named + _HIDDEN, 1)
-    changed = pq.read_metadata(pa.BufferReader(footer))
+    (reader := pq.ParquetReader()).open(pa.BufferReader(footer))
+    changed = reader.metadata
     differing = {leaf for leaf, column in enumerate(changed.schema) if not column.equals(columns[leaf])}
     return changed if differing == short else metadata
 

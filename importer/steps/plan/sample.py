@@ -50,6 +50,7 @@ class Sample:
             return
         is_measured = part.file.compression and work.plan.mode == "physical"
         chunk_bytes = min(part.size, COMPRESSED_SAMPLE_BYTES) if is_measured else 0
+        short = (at for at, column in enumerate(work.plan.table.columns) if not _is_long(column))
         reading = replace(
             work.reading,
             pieces=work.context.scratch / f"sample-{uuid.uuid4().hex}",
@@ -57,6 +58,7 @@ class Sample:
             batch_bytes=min(work.reading.batch_bytes, SAMPLE_BYTES),
             remark=lambda _: None,  # The scan will make them.
             check=lambda: None,  # The context belongs to another thread.
+            unspelt=frozenset(short if work.plan.mode == "physical" else ()),
         )
         try:
             reader = open_reader(reading, part.file)
@@ -130,7 +132,12 @@ class Sample:
 
 def _mean_width(rows: Rows, position: int, column: Column) -> float:
     """Of the column's stored values."""
+    if position in rows.numbers:
+        return 8
     given = rows.kinds[position, : rows.count] < NULL
     text = float(span_lengths(rows.spans[position, : rows.count][given]).sum()) / max(1, rows.count)
-    is_long = column.type.is_string or column.type.family in (Family.JSON, Family.VECTOR, Family.OTHER)
-    return text if is_long else min(text, 8)
+    return text if _is_long(column) else min(text, 8)
+
+
+def _is_long(column: Column) -> bool:
+    return column.type.is_string or column.type.family in (Family.JSON, Family.VECTOR, Family.OTHER)
