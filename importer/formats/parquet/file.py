@@ -14,7 +14,7 @@ from importer.formats.parquet.short_decimals import hide_short_decimals, restore
 from importer.sources.files import DataFile
 from importer.sources.storage import Storage
 
-SLICES_AT_ONCE = 4  # Arrow is faster while it stays with one column.
+SLICES_AT_ONCE = 3  # Arrow is faster while it stays with one column.
 READ_BYTES = 2**19  # Buffered for each column.
 MAX_SHARED_DICTIONARY_BYTES = 2**14  # Arrow copies a dictionary into every slice.
 
