@@ -11,6 +11,7 @@ import os
 import resource
 import statistics
 import subprocess
+import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
@@ -40,7 +41,11 @@ SUITES = {
         *("sysbench-csv:0.005", "sysbench-csv:0.005:logical"),
         *(f"sysbench-csv:1:logical:{interface}" for interface in RUNNERS),
     ),
-    "awkward": ("events-gz", *(name for name, workload in WORKLOADS.items() if not workload.lightning_units)),
+    "awkward": (
+        "events-gz",
+        *(name for name, workload in WORKLOADS.items() if not workload.lightning_units),
+        *("generated:4", "mostly-null:4"),
+    ),
 }
 HEADINGS = (
     "wall s",
@@ -114,16 +119,19 @@ def main():
     ensure_compiled(print)
     for package in ("importer", "lightning_web", "frontend"):  # As an installation would have done.
         compileall.compile_dir(ROOT / package, quiet=1)
-    unit_s = arguments.unit or measure_unit_s()
+    cases = {Case(*text.split(":")): [] for given in arguments.cases for text in SUITES.get(given, [given])}
+    units_s = []
+    # The unit and the cases take turns, so that a machine whose speed drifts treats them alike.
+    for _ in range(arguments.runs):
+        units_s.append(arguments.unit or measure_unit_s())
+        for case, runs in cases.items():
+            print(f"Running {':'.join(case)}", file=sys.stderr)
+            runs.append(run_once(case, arguments.replicas))
+    unit_s = statistics.median(units_s)
     print(f"One unit is {unit_s:.1f} CPU seconds here. Busy cores include the sink's share.\n")
     print(" " * 42, *(f"{heading:>12}" for heading in HEADINGS))
-    cases = {Case(*text.split(":")): [] for given in arguments.cases for text in SUITES.get(given, [given])}
-    # The cases take turns, so that a machine whose speed drifts treats them alike.
-    for case, runs in [*cases.items()] * arguments.runs:
-        runs.append(run_once(case, arguments.replicas))
-        if len(runs) == arguments.runs:
-            cells = (f"{cell:>12}" for cell in describe(case, runs, unit_s))
-            print(f"{':'.join(case):42}", *cells, flush=True)
+    for case, runs in cases.items():
+        print(f"{':'.join(case):42}", *(f"{cell:>12}" for cell in describe(case, runs, unit_s)))
 
 
 if __name__ == "__main__":
