@@ -107,7 +107,7 @@ class _Job:
         """Nobody watches."""
 
     def check(self, *, fresh: bool = False) -> None:
-        if time.monotonic() > self._locked_until_s:
+        if time.monotonic() > self._locked_until_s and not self._renew_locks():
             problem = (
                 "The import has lost its locks on the target, so another may have written to its tables."
             )
@@ -160,17 +160,21 @@ class _Job:
         return result
 
     def _lock_tables(self) -> None:
-        self._locked_until_s = time.monotonic() + LOCK_S
-        holder = f"a program on {socket.gethostname()}"
+        asked_at_s, holder = time.monotonic(), f"a program on {socket.gethostname()}"
         self._locked = take_locks(self.settings, self.job_key, LOCK_S, self._tables, holder)
-        threading.Thread(target=self._renew_locks, args=[self._locked], name="locks", daemon=True).start()
+        self._locked_until_s = asked_at_s + LOCK_S
+        threading.Thread(target=self._keep_locks, name="locks", daemon=True).start()
 
-    def _renew_locks(self, databases: list[str]) -> None:
+    def _keep_locks(self) -> None:
         while not self._ended.wait(LOCK_S / 6):
-            asked_at_s = time.monotonic()
             with suppress(ImporterError):
-                if renew_locks(self.settings, self.job_key, LOCK_S, databases):
-                    self._locked_until_s = asked_at_s + LOCK_S
+                self._renew_locks()
+
+    def _renew_locks(self) -> bool:
+        asked_at_s = time.monotonic()
+        if are_ours := renew_locks(self.settings, self.job_key, LOCK_S, self._locked or ()):
+            self._locked_until_s = asked_at_s + LOCK_S
+        return are_ours
 
     def _renew_import_mode(self) -> None:
         while not self._ended.wait(self.settings.cron.switch_mode):

@@ -91,8 +91,8 @@ class Cells:
         self._set_kind(TEXT if scale is None else NUMBER)
         self._mark_nulls(array)
 
-        def spell(spans: Words) -> None:
-            replace(self, spans=spans).fill(values, spelling)
+        def spell(spans: Words, kinds: Bytes) -> None:
+            Cells(self.arena, spans, kinds).fill(values, spelling)
 
         return Numbers(words, scale, bool(array.null_count), spell, dictionary)
 

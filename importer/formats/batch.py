@@ -1,10 +1,10 @@
 """What every format yields: chunks of a file, and batches of cells from a chunk."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -68,7 +68,7 @@ class Numbers(NamedTuple):
     values: ConstWords
     scale: int | None  # The digits that lie after the point. None: they are days since 1970.
     has_nulls: bool
-    spell: Callable[[Words], None]  # Fills the spans that it is given.
+    spell: Callable[[Words, Bytes], None]  # Fills the spans and the kinds that it is given.
     dictionary: tuple[Words, Bytes] | None = None  # The spans and kinds of the cells that `values` index.
 
 
@@ -99,6 +99,14 @@ class Batch:
     @property
     def origin(self) -> int:
         return self.file_origin + self.first_row
+
+    def with_fields(self, spans: WordGrid, kinds: ByteGrid, columns: ColumnMap, rows: Words) -> Self:
+        """Other cells for some of its rows. Nothing that is keyed by its own fields or rows carries over."""
+        own = replace(
+            self, spans=spans, kinds=kinds, columns=columns, lines=self.lines[rows], count=len(rows)
+        )
+        own.numbers, own.misfits, own.extents = {}, {}, None
+        return own
 
     def ordinals(self) -> Words:
         """What each row adds to `origin`."""

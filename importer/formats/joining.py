@@ -7,9 +7,9 @@ import numpy as np
 
 from importer.errors import Place
 from importer.formats.batch import Batch
-from importer.kernels.buffers import Arena
+from importer.kernels.buffers import Arena, span_lengths
 from importer.kernels.jit import ByteGrid, WordGrid, Words
-from importer.kernels.spans import make_span, span_start
+from importer.kernels.spans import NULL, make_span, span_start
 
 MAX_MEMBER_BYTES = 2**17
 _LINE_BITS = 40
@@ -34,11 +34,12 @@ def join_short_batches(batches: Iterator[Batch], batch_bytes: int) -> Iterator[B
     """For readings in which any bad row is an error, as no row's source text is kept."""
     held = _Held()
     for batch in batches:
-        is_short = batch.arena.used <= MAX_MEMBER_BYTES and not (batch.numbers or batch.misfits)
+        size = _size_of(batch)
+        is_short = size <= MAX_MEMBER_BYTES
         if held.members and not (is_short and held.takes(batch) and held.size < batch_bytes):
             yield held.join()
         if is_short:
-            held.add(batch)
+            held.add(batch, size)
         else:
             yield batch
     if held.members:
@@ -53,7 +54,7 @@ class _Held:
     def takes(self, batch: Batch) -> bool:
         return _rules_of(batch) == _rules_of(self._first)
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, size: int) -> None:
         """It copies, as a reader's next batch overwrites this one."""
         if not self.members:
             self._first, self._arena.used, self.size = batch, 0, 0
@@ -61,7 +62,7 @@ class _Held:
         spans, kinds = batch.spans[:, : batch.count] + shift, batch.kinds[:, : batch.count].copy()
         lines = batch.lines[: batch.count] + (len(self.members) << _LINE_BITS)
         self.members.append((batch.file, batch.origin, spans, kinds, lines))
-        self.size += batch.arena.used + spans.size
+        self.size += size
 
     def join(self) -> JoinedBatch:
         files, origins, spans, kinds, lines = zip(*self.members, strict=True)
@@ -78,6 +79,16 @@ class _Held:
             files=list(files),
             origins=np.repeat(origins - (counts.cumsum() - counts), counts) + np.arange(count),
         )
+
+
+def _size_of(batch: Batch) -> int:
+    """Of its rows once they are encoded. Too great for one that cannot be joined."""
+    if batch.numbers or batch.misfits:
+        return MAX_MEMBER_BYTES + 1
+    spans, size = batch.spans[:, : batch.count], batch.arena.used
+    if batch.extents is None and size <= MAX_MEMBER_BYTES:  # Only in CSV can no two cells share their text.
+        size = max(size, int(span_lengths(spans).sum(where=batch.kinds[:, : batch.count] < NULL)))
+    return size + spans.size
 
 
 def _rules_of(batch: Batch) -> object:

@@ -4,6 +4,7 @@ The checksum shows that the cluster holds the bytes we made. Only a lookup shows
 """
 
 import re
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -23,6 +24,7 @@ from importer.target.table import Column, Family, TableName, quote_name
 
 SAMPLED_ROWS = 200
 DECODED_ROWS = 8
+READ_BACK_PAUSES_S = (0, 0.2, 2)  # A row that cannot be decoded has the same code as some passing faults.
 ROWS_PER_KEY = 3
 MAX_VALUE_BYTES = 1024
 RESCANNED_ROWS = 100_000  # Enough to meet the sample again.
@@ -77,13 +79,17 @@ def _read_back(session: Session, name: TableName, info: TableInfo, fix: str) -> 
         column.name for column, own in stored if not own.is_virtual and column.type.family != Family.VECTOR
     ]
     terms = _select_list(f"LENGTH({quote_name(each)})" for each in names) or "1"
-    try:
-        session.query(f"SELECT {terms} FROM {name.sql} USE INDEX() LIMIT {DECODED_ROWS}")
-    except SqlError as error:
-        if error.code != ER.UNKNOWN_ERROR:  # What TiDB calls a row that it cannot decode.
-            raise
-        problem = f"TiDB cannot read the imported rows: {error.problem}"
-        raise VerificationError(problem, at=str(name), fix=fix) from None
+    for pause_s in READ_BACK_PAUSES_S:
+        time.sleep(pause_s)
+        try:
+            session.query(f"SELECT {terms} FROM {name.sql} USE INDEX() LIMIT {DECODED_ROWS}")
+        except SqlError as error:
+            if error.code != ER.UNKNOWN_ERROR:
+                raise
+            problem = f"TiDB cannot read the imported rows: {error.problem}"
+        else:
+            return
+    raise VerificationError(problem, at=str(name), fix=f"If the cluster was unwell, resume. Otherwise: {fix}")
 
 
 def _keys_to_try(info: TableInfo, columns: Sequence[Column]) -> dict[str, list[int]]:

@@ -120,7 +120,7 @@ class Caster:
             has_refused_nulls = numbers.has_nulls and not definition.nullable
             if not has_refused_nulls and _take_numbers(cast, numbers, cells, arena):
                 return []
-            numbers.spell(cells.spans)
+            numbers.spell(cells.spans, cells.kinds)
         self._written[:count] = cells.spans
         marks = _run_kernel(cast, cells, arena)
         if marks > RARE | MISSING:

@@ -1,9 +1,13 @@
 """What other sessions, other TiDB servers and an unusual cluster must not turn into a false success."""
 
+from contextlib import nullcontext
+
 import pytest
 
+from importer import library
 from importer.config import build_settings
-from importer.errors import VerificationError
+from importer.errors import TargetError, VerificationError
+from importer.steps.duties import take_locks
 from importer.steps.logical.recipe import VerifyRows
 from importer.target.locks import TableLockedError, TableLocks
 from importer.target.session import SqlError as TargetSqlError
@@ -20,9 +24,11 @@ def load(simulator, folder, mode, columns, data, settings=None):
     return import_folder(simulator, write_files(folder, files), mode, settings)
 
 
-def refuse(simulator, start, code):
+def refuse(simulator, start, code, times=99):
+    refusals = iter(range(times, 0, -1))
+
     def hook(sql):
-        if sql.startswith(start):
+        if sql.startswith(start) and next(refusals, 0):
             raise SqlError(code, "it went wrong")
 
     simulator.faults.before("sql", hook)
@@ -83,6 +89,11 @@ def test_rows_that_tidb_cannot_decode_fail_a_physical_import(simulator, tmp_path
         load(simulator, tmp_path, "physical", "(a INT PRIMARY KEY, b TEXT)", "a,b\n1,x\n")
 
 
+def test_one_unknown_error_in_reading_them_does_not(simulator, tmp_path):
+    refuse(simulator, "SELECT LENGTH", 1105, times=1)
+    assert load(simulator, tmp_path, "physical", "(a INT)", "a\n1\n").receipts["shop", "t"].checksum
+
+
 @pytest.mark.parametrize("statement", ["ADMIN CHECK TABLE", "SELECT LENGTH"])
 def test_an_unavailable_region_is_no_reason_to_empty_the_table(simulator, tmp_path, statement):
     refuse(simulator, statement, 9005)
@@ -106,6 +117,22 @@ def test_the_library_keeps_out_of_a_table_that_a_job_holds(bench):
     with pytest.raises(TableLockedError, match="job 7"):
         bench.run()
     assert bench.rows() == [(1,)]
+
+
+@pytest.mark.parametrize("mode", ["logical"])
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_the_library_goes_on_past_its_locks_time_only_if_they_are_still_its_own(bench, monkeypatch, is_taken):
+    def take_slowly(settings, job_key, _, tables, holder):
+        databases = take_locks(settings, job_key, 60, tables, holder)
+        if is_taken:
+            bench.server.query(f"DELETE FROM {bench.database}._lightning_web_locks")
+        monkeypatch.setattr(library.time, "monotonic", lambda now=library.time.monotonic: now() + 99)
+        return databases
+
+    monkeypatch.setattr(library, "take_locks", take_slowly)
+    with pytest.raises(TargetError, match="lost its locks") if is_taken else nullcontext():
+        bench.load("(a INT)", "a\n1\n")
+    assert bench.rows() == [(1,)] * (not is_taken)
 
 
 def test_a_sql_mode_among_the_session_variables_is_the_jobs_own():

@@ -85,3 +85,9 @@ def test_the_pairs_are_those_that_the_text_gives(seed, tmp_path, monkeypatch):
 def test_a_value_that_does_not_fit_is_shown(simulator, tmp_path, column, values, options, complaint):
     with pytest.raises(BadValueError, match=complaint):
         import_physically(simulator, write_source(tmp_path / "source", [column], {"a": values}, options))
+
+
+def test_repeated_bytes_stay_bytes_where_they_need_a_second_look(tmp_path, simulator):
+    source = write_source(tmp_path, ["b BIT(4)"], {"b": [b"\x01", b"5"] * 100})
+    with pytest.raises(BadValueError, match="does not fit BIT"):
+        import_physically(simulator, source, {"lightning": {"skip-checks": ["schema"]}})

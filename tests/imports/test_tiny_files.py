@@ -1,13 +1,17 @@
 """Many tiny files share their steps, and a scan of a compressed file keeps close to the loading."""
 
 import gzip
+import io
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from importer.errors import BadValueError, DuplicateKeyError
-from importer.steps import small_table
+from importer.steps import small_table, table_work
 from importer.steps.logical import backlog
 from importer.steps.typed_rows import TypedRows
+from importer.values.rows import Rows
 
 COLUMNS = "(id INT PRIMARY KEY AUTO_INCREMENT, note INT)"
 FILES = [f"id,note\n{2 * n + 1},{n}\n{2 * n + 2},{n}\n" for n in range(40)]
@@ -54,6 +58,18 @@ def test_tiny_files_among_larger_ones_keep_their_order_and_their_escapes(bench):
     files = ["note\n" + "".join(f"{quoted.get(note, note)}\n" for note in own) for own in notes]
     bench.load("(id INT PRIMARY KEY AUTO_INCREMENT, note TEXT)", *files)
     assert bench.rows() == list(enumerate((note for own in notes for note in own), 1))
+
+
+@pytest.mark.parametrize("mode", ["physical"])
+def test_tiny_files_whose_rows_share_a_long_text_do_not_join_into_a_huge_batch(bench, monkeypatch):
+    pq.write_table(pa.table({"note": ["x" * 1000, None] * 50}), file := io.BytesIO())
+    counts, arrange = [], Rows.arrange
+    monkeypatch.setattr(
+        Rows, "arrange", lambda rows, batch: (counts.append(batch.count), arrange(rows, batch))
+    )
+    monkeypatch.setattr(table_work, "BATCH_BYTES", 200_000)
+    assert bench.load("(note TEXT)", *[file.getvalue()] * 20, suffix="parquet").rows_imported == 2000
+    assert 100 < max(counts) <= 500
 
 
 def test_losers_and_bad_rows_among_tiny_files_are_named_by_their_own_file(bench):

@@ -113,9 +113,7 @@ class Evaluator:
         batch.arena.used = spell_ids(data, batch.arena.used, wanted, np.arange(count), numbers)
         spans[0], kinds[0] = numbers, NUMBER
         inputs, fields = Rows(self._table), ColumnMap(tuple(range(len(spans))), {})
-        inputs.arrange(
-            replace(batch, spans=spans, kinds=kinds, lines=batch.lines[wanted], count=count, columns=fields)
-        )
+        inputs.arrange(batch.with_fields(spans, kinds, fields, wanted))
         return inputs
 
     def _ask(self, session: Session, insert: bytes, count: int, answers: Answers) -> None:
