@@ -14,7 +14,8 @@ from importer.conflicts import sighting_kernels as kernels
 from importer.conflicts.grids import GridFile, append_to, write_grid
 from importer.conflicts.losses import Values
 from importer.errors import ScratchError
-from importer.kernels.jit import WordGrid, Words
+from importer.formats.batch import Batch
+from importer.kernels.jit import Bytes, WordGrid, Words
 from importer.kernels.spans import PADDING
 from importer.record import Record
 from importer.target.table import Column, Table
@@ -72,7 +73,7 @@ class SightingWriter:
 
     def add_rows(self, rows: Rows, chosen: Words) -> None:
         batch, backdrop = rows.batch, Backdrop(rows.batch.unit, rows.batch.time_zone or "")
-        self._add(chosen + batch.origin, batch.lines[chosen], backdrop, *_spell(rows, chosen))
+        self._add(chosen + batch.origin, batch.lines[chosen], backdrop, *_spell_rows(rows, chosen))
 
     def add_cells(self, origins: Words, found: Sequence[Cells], time_zone: str) -> None:
         texts = [as_bytes(json.dumps(cells, ensure_ascii=False)) for cells in found]
@@ -117,16 +118,30 @@ def as_bytes(cell: str) -> bytes:
 
 
 def read_cells(rows: Rows, row: int) -> Cells:
-    text, _ = _spell(rows, np.array([row]))
+    text, _ = _spell_rows(rows, np.array([row]))
     return _parse(text, [0], [len(text)])[0]
 
 
-def _spell(rows: Rows, chosen: Words) -> tuple[bytes, Words]:
+def source_cells(batch: Batch, rows: Sequence[int]) -> list[Cells]:
+    """By the table's columns, as they were read."""
+    fields = [-1 if field is None else field for field in batch.columns.fields]
+    text, cuts = _spell(batch.arena.data, batch, fields, np.array(rows, np.int64))
+    return _parse(text, cuts[:-1].tolist(), cuts[1:].tolist())
+
+
+def _spell_rows(rows: Rows, chosen: Words) -> tuple[bytes, Words]:
+    columns = [-1 if column.generated else at for at, column in enumerate(rows.table.columns)]
+    return _spell(rows.batch.arena.data, rows, columns, chosen)
+
+
+def _spell(data: Bytes, grids: Rows | Batch, columns: list[int], chosen: Words) -> tuple[bytes, Words]:
     """The rows as JSON, and the positions between them."""
-    columns = np.array([-1 if column.generated else at for at, column in enumerate(rows.table.columns)])
-    out = np.empty(kernels.room_for_rows(rows.spans, rows.kinds, columns, chosen) + PADDING, np.uint8)
-    cuts = np.zeros(len(chosen) + 1, np.int64)
-    kernels.write_rows(rows.batch.arena.data, rows.spans, rows.kinds, columns, chosen, out, cuts[1:])
+    cells = grids.spans, grids.kinds, np.array(columns, np.int64), chosen
+    out, cuts = (
+        np.empty(kernels.room_for_rows(*cells) + PADDING, np.uint8),
+        np.zeros(len(chosen) + 1, np.int64),
+    )
+    kernels.write_rows(data, *cells, out, cuts[1:])
     return out[: cuts[-1]].tobytes(), cuts
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from importer.kernels.jit import Bytes, Words
-from importer.kernels.spans import PADDING, make_span, span_length, span_start
+from importer.kernels.spans import PADDING, make_span, span_start
 
 LONG_COPY_BYTES = 2**17  # Worth giving up the GIL for, as NumPy does.
 
@@ -54,8 +54,8 @@ class Arena:
 
 
 def read_span(data: Bytes, span: int) -> bytes:
-    start = span_start(span)
-    return data[start : start + span_length(span)].tobytes()
+    start = span >> 32
+    return data[start : start + (span & 0xFFFFFFFF)].tobytes()
 
 
 def span_starts(spans: Words) -> Words:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -25,6 +26,8 @@ from importer.values.rows import Rows
 if TYPE_CHECKING:
     from importer.steps.conflicts.bad_rows import BadRows
     from importer.steps.conflicts.losers import Losers
+
+REJECTS_AT_ONCE = 500
 
 
 class ChunkStep(TableStep[Result]):
@@ -106,7 +109,7 @@ class TypedRows:
         if self._losers and self._losers.has_beaten_another(self._batch.origin + ordinal):
             error.problem += " It cannot be left out, as another row has lost a conflict to it."
             raise error
-        self._bad_rows.reject(self._chunk, self._batch, ordinal, error)
+        self._bad_rows.reject(self._chunk, self._batch, {ordinal: error})
 
     def reject_and_count(self, row: int, error: ImporterError) -> None:
         self.reject(row, error)
@@ -146,9 +149,15 @@ class TypedRows:
             self._batch = batch
             bad_cells = {cell.row: cell for cell in sorted(self._type(batch), reverse=True)}
             rejected = sorted(bad_cells.keys() | batch.misfits.keys())
-            if records_rejects or not self._bad_rows:
-                for row in rejected:
-                    self.reject(row, batch.misfits.get(row) or self._caster.explain(rows, bad_cells[row]))
+            errors = (
+                (row, batch.misfits.get(row) or self._caster.explain(rows, bad_cells[row]))
+                for row in rejected
+            )
+            if rejected and not self._bad_rows:
+                self.reject(*next(errors))
+            elif self._bad_rows and records_rejects:  # Then no conflict is settled, so none has been won.
+                while portion := dict(islice(errors, REJECTS_AT_ONCE)):
+                    self._bad_rows.reject(self._chunk, batch, portion)
             self._leave_out(rejected)
             self._left_out |= dict.fromkeys(batch.columns.left_out)
             self.count += batch.count

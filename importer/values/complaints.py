@@ -41,7 +41,8 @@ def show(text: bytes | None) -> str:
     if text is None:
         return "NULL"
     head = text[: 4 * MAX_SHOWN_CHARACTERS + 1].decode(errors="surrogateescape")
-    shown = "".join(map(_escape, head[:MAX_SHOWN_CHARACTERS]))
+    shown = head[:MAX_SHOWN_CHARACTERS]
+    shown = shown if shown.isprintable() else "".join(map(_escape, shown))
     return f"'{shown}...' ({len(text):,} bytes)" if len(head) > MAX_SHOWN_CHARACTERS else f"'{shown}'"
 
 
