@@ -76,7 +76,9 @@ class SightingWriter:
         self._add(chosen + batch.origin, batch.lines[chosen], backdrop, *_spell_rows(rows, chosen))
 
     def add_cells(self, origins: Words, found: Sequence[Cells], time_zone: str) -> None:
-        texts = [as_bytes(json.dumps(cells, ensure_ascii=False)) for cells in found]
+        # One call for all. No string holds a bare line break or NUL, so those can mark where rows meet.
+        whole = as_bytes(json.dumps(found, ensure_ascii=False, separators=(",\n", ":")))
+        texts = whole[1:-1].replace(b"],\n[", b"]\0[").split(b"\0")
         ends = np.cumsum([0, *map(len, texts)])
         self._add(origins, 0, Backdrop("", time_zone), b"".join(texts), ends)
 

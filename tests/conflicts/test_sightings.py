@@ -53,7 +53,7 @@ def test_noted_rows_are_found_in_any_order_with_their_line_and_zone(tmp_path):
     second, second_cells = random_rows(chance, 50, first_row=50, unit="row", time_zone="+08:00")
     writer.add_rows(first, np.array([3, 7]))
     writer.add_rows(second, np.array([0]))
-    writer.add_cells(np.array([-9]), [first_cells[20]], "+00:00")
+    writer.add_cells(np.array([-8, -9]), [["],\n[", "\0", None], first_cells[20]], "+00:00")
 
     found = writer.finish().find(np.array([50, -9, 7, 3]))
 
