@@ -58,9 +58,10 @@ class Lookup(NamedTuple):
 
 def look_up_samples(session: Session, name: TableName, info: TableInfo, fix: str) -> str | None:
     """Raises if a key does not lead to a row that is there. Returns why it could not be tried, if so."""
+    columns = info.describe(name, hidden=True).columns
     try:
-        _read_back(session, name, info, fix)
-        if key := _find_broken_key(session, name, _choose_lookups(session, name, info)):
+        _read_back(session, name, info, columns, fix)
+        if key := _find_broken_key(session, name, _choose_lookups(session, name, info, columns)):
             problem = f"TiDB cannot find an imported row through the key {key}."
             raise VerificationError(problem, at=str(name), fix=fix)
     except SqlError as error:
@@ -72,9 +73,11 @@ def look_up_samples(session: Session, name: TableName, info: TableInfo, fix: str
     return None
 
 
-def _read_back(session: Session, name: TableName, info: TableInfo, fix: str) -> None:
+def _read_back(
+    session: Session, name: TableName, info: TableInfo, columns: Sequence[Column], fix: str
+) -> None:
     """Has the cluster decode every stored column of some rows, and send only their lengths."""
-    stored = zip(info.describe(name, hidden=True).columns, info.columns, strict=False)
+    stored = zip(columns, info.columns, strict=False)
     names = [
         column.name for column, own in stored if not own.is_virtual and column.type.family != Family.VECTOR
     ]
@@ -105,8 +108,9 @@ def _keys_to_try(info: TableInfo, columns: Sequence[Column]) -> dict[str, list[i
     return {key: [*positions, *identity] for key, positions in keys.items() if usable.issuperset(positions)}
 
 
-def _choose_lookups(session: Session, name: TableName, info: TableInfo) -> list[Lookup]:
-    columns = info.describe(name, hidden=True).columns
+def _choose_lookups(
+    session: Session, name: TableName, info: TableInfo, columns: Sequence[Column]
+) -> list[Lookup]:
     if not (keys := _keys_to_try(info, columns)):
         return []
     wanted = sorted({position for positions in keys.values() for position in positions})

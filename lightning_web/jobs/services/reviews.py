@@ -39,11 +39,11 @@ class ConflictFilter:
 
 def tables_named(job: ImportJob, name: str = "") -> QuerySet[TableImport]:
     """A job's tables, or the one called database.table, where either part may hold dots."""
+    if not name:
+        return job.tables.all()
     readings = Q()
     for at in (at for at, letter in enumerate(name) if letter == "."):
         readings |= Q(database=name[:at], table=name[at + 1 :])
-    if not name:
-        return job.tables.all()
     # To MySQL, café and cafe are one name.
     alike = job.tables.filter(readings) if readings else job.tables.none()
     return job.tables.filter(pk__in=[table.pk for table in alike if table.name == name])
