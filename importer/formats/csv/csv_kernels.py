@@ -1,7 +1,7 @@
 """The CSV tokenizer. It leaves the source bytes as they are, and appends what it unescapes behind them."""
 
-from typing import NamedTuple
-
+from importer.formats.csv.plain_fields import take_plain_fields
+from importer.formats.csv.syntax import ABSENT, CR, LETTER_N, Syntax, kind_of
 from importer.kernels.jit import ByteGrid, Bytes, ConstBytes, WordGrid, Words, inline, kernel, subroutine
 from importer.kernels.raw import (
     VECTOR_BYTES,
@@ -10,12 +10,8 @@ from importer.kernels.raw import (
     load8,
     move_bytes,
     store8,
-    trailing_zeros,
-    wrapping_add,
 )
-from importer.kernels.spans import NULL, TEXT, find_any, make_span, span_length, span_start
-
-ABSENT = -1  # In place of a byte.
+from importer.kernels.spans import NULL, TEXT, find_any, make_span, span_length
 
 # Why the tokenizer stopped. The last six are faults of the first row that it did not take.
 NEEDS_BYTES, NEEDS_ROOM = range(2)
@@ -24,34 +20,9 @@ WRONG_COUNT, UNCLOSED_QUOTE, MISPLACED_QUOTE, ESCAPE_AT_END, ODD_ESCAPE, EMPTY_R
 # What follows a field, unless it is one of those faults.
 _SEPARATOR, _ROW_END, _NO_BREAK = range(10, 13)
 
-_TAB, _CR, _SPACE, _COLON, _LETTER_N = b"\t\r :N"
+_TAB, _SPACE, _COLON = b"\t :"
 _DOUBTED_BARE, _DOUBTED_QUOTED = 512, 768
-_MARKED_BYTES = 2 * VECTOR_BYTES
-
-
-class Syntax(NamedTuple):
-    separator: ConstBytes
-    quote: ConstBytes
-    terminator: ConstBytes
-    # Four rows of 256: each byte; its meaning when escaped; whether that is in doubt, if bare and if quoted.
-    escapes: ConstBytes
-    null_words: ConstBytes
-    null_spans: Words
-    null_lengths: int  # Bit n is set if a null word has n bytes, modulo 64.
-    separator_byte: int  # The separator, if it is one byte that starts no terminator.
-    quote_byte: int  # The first byte of the quote.
-    escape: int
-    line_break: int  # The byte by which lines are counted.
-    optional_cr: bool  # CRs before the terminator belong to it. Text mode on Windows writes two.
-    escaped_null: bool  # The escape and N, as a whole field, is NULL.
-    quoted_null: bool
-    doubts_escapes: bool  # Refuse escapes that no MySQL-style writer produces.
-    skips_space: bool  # A space after the separator belongs to it.
-    trims: bool  # Empty fields may follow the last column.
-    keeps_empty_rows: bool
-    doubts_empty_rows: bool
-    is_plain: bool  # The separator and any quote are one byte each, and nothing else separates.
-    keeps_misfits: bool  # Rows with a wrong number of fields are taken too.
+_CLEARED_ROWS = 64  # At a time: a line of the cache for each field.
 
 
 @kernel
@@ -76,15 +47,19 @@ def split_rows(
     appended; and for a faulty row its number of fields so far and the position reached.
     """
     lookahead = 2 + max(len(syntax.separator), len(syntax.terminator), 2 * len(syntax.quote))
-    rows = empty_rows = taken = 0
+    rows = empty_rows = taken = cleared = 0
     used = size
     while taken < size:
         if rows == len(lines):
             return NEEDS_ROOM, rows, empty_rows, taken, line, used, 0, taken
+        if rows == cleared and syntax.fills_cells:
+            cleared += _CLEARED_ROWS
+            _clear(kinds, len(kinds), rows, cleared)
         at, field, filled, after = taken, 0, 0, _SEPARATOR
         while after == _SEPARATOR:
             if syntax.is_plain and field + 1 < len(spans):
-                at, field, filled = _plain_fields(data, at, size, syntax, spans, kinds, rows, field, filled)
+                at, field = take_plain_fields(data, at, size, syntax, spans, kinds, rows, field)
+                filled = field if at - taken > field else filled
             if syntax.skips_space and field and at < size and load8(data, at) == _SPACE:
                 at += 1
             quoted = load8(data, at) == syntax.quote_byte and _matches(data, at, size, syntax.quote)
@@ -95,17 +70,16 @@ def split_rows(
                 start = at
                 end, escaped, after, at = _bare_field(data, start, size, syntax)
             span, kind = make_span(start, end - start), TEXT
-            nullable = syntax.quoted_null or not quoted
             if escaped and after >= _SEPARATOR:
                 if _is_escaped_null(data, start, end, syntax):
-                    kind = NULL if nullable else TEXT
+                    kind = NULL if syntax.quoted_null or not quoted else TEXT
                 else:
                     span = _unescape(data, start, end, used, quoted, syntax)
                     if span < 0:
                         after, span = ODD_ESCAPE, 0
                     used += span_length(span)
-            if syntax.null_lengths >> (span & 63) & 1 and nullable and _is_null_word(data, span, syntax):
-                kind = NULL
+            if kind == TEXT:
+                kind = kind_of(data, span, quoted, syntax)
             if field < len(spans):
                 spans[field, rows], kinds[field, rows] = span, kind
             field += 1
@@ -127,75 +101,19 @@ def split_rows(
             lines[rows], extents[rows] = line, make_span(taken, at - taken)
             misfits[rows] = 0 if fits else field
             rows += 1
+        else:
+            _clear(kinds, min(field, len(kinds)), rows, rows + 1)
         line += _count_bytes(data, taken, at, syntax.line_break)
         taken = at
     return NEEDS_BYTES, rows, empty_rows, taken, line, used, 0, taken
 
 
-@inline
-def _plain_fields(
-    data: Bytes,
-    at: int,
-    size: int,
-    syntax: Syntax,
-    spans: WordGrid,
-    kinds: ByteGrid,
-    row: int,
-    field: int,
-    filled: int,
-) -> tuple[int, int, int]:
-    """A short cut through fields that end in a separator and need no second look: mostly all but the last.
-
-    One comparison marks the special bytes of many fields. Returns the new `at`, `field` and `filled`.
-    """
-    base, marks = at - _MARKED_BYTES, 0
-    while field + 1 < len(spans):
-        end, base, marks = _next_mark(data, base, marks, size, syntax)
-        span, kind, following = make_span(at, end - at), TEXT, end
-        if load8(data, end) != syntax.separator_byte:
-            if end > at:
-                break
-            if load8(data, at) == syntax.quote_byte:
-                end, base, marks = _next_mark(data, base, marks, size, syntax)
-                while end < size and load8(data, end) == syntax.separator_byte:
-                    end, base, marks = _next_mark(data, base, marks, size, syntax)
-                if load8(data, end) != syntax.quote_byte:
-                    break
-                span, following = make_span(at + 1, end - at - 1), end + 1
-            elif _is_escaped_null(data, at, at + 2, syntax):
-                span, kind, following = make_span(at, 2), NULL, at + 2
-            else:
-                break
-            if load8(data, following) != syntax.separator_byte:
-                break
-            _, base, marks = _next_mark(data, base, marks, size, syntax)
-        if following >= size or (
-            syntax.null_lengths >> (span & 63) & 1 and _is_null_word(data, span, syntax)
-        ):
-            break
-        spans[field, row], kinds[field, row] = span, kind
-        field += 1
-        filled = field if following > at else filled
-        at = following + 1
-    return at, field, filled
-
-
-@inline
-def _next_mark(data: Bytes, base: int, marks: int, size: int, syntax: Syntax) -> tuple[int, int, int]:
-    """The next special byte, or `size`. Bit i of `marks` is set for one at base + i that is yet to come."""
-    while not marks:
-        base += _MARKED_BYTES
-        if base >= size:
-            return size, base, 0
-        marks = _special_bytes(data, base, syntax)
-        marks |= _special_bytes(data, base + VECTOR_BYTES, syntax) << VECTOR_BYTES
-    return min(base + trailing_zeros(marks), size), base, marks & wrapping_add(marks, -1)
-
-
-@inline
-def _special_bytes(data: Bytes, at: int, syntax: Syntax) -> int:
-    found = bytes_equal(data, at, syntax.separator_byte) | bytes_equal(data, at, load8(syntax.terminator, 0))
-    return found | bytes_equal(data, at, syntax.quote_byte) | bytes_equal(data, at, syntax.escape)
+@subroutine
+def _clear(kinds: ByteGrid, fields: int, first_row: int, end_row: int) -> None:
+    """The short cut leaves these NULLs in place."""
+    for field in range(fields):
+        for row in range(first_row, min(end_row, kinds.shape[1])):
+            store8(kinds[field], row, NULL)
 
 
 @inline
@@ -209,7 +127,7 @@ def _bare_field(data: Bytes, start: int, size: int, syntax: Syntax) -> tuple[int
         if after != _NO_BREAK:
             end = at
             if syntax.optional_cr and after == _ROW_END:
-                while end > max(start, escapes_end) and load8(data, end - 1) == _CR:
+                while end > max(start, escapes_end) and load8(data, end - 1) == CR:
                     end -= 1
             return end, escapes_end >= 0, after, following
         if load8(data, at) == syntax.escape:
@@ -244,7 +162,7 @@ def _quoted_field(data: Bytes, start: int, size: int, syntax: Syntax) -> tuple[i
         after, following = _break_at(data, at, size, syntax)
         if after != _NO_BREAK:
             return end, escaped, after, following
-        if load8(data, at) != _SPACE and not (syntax.optional_cr and load8(data, at) == _CR):
+        if load8(data, at) != _SPACE and not (syntax.optional_cr and load8(data, at) == CR):
             return end, escaped, MISPLACED_QUOTE, at
         at += 1
 
@@ -281,22 +199,8 @@ def _is_blank(data: Bytes, at: int, end: int) -> bool:
 
 @inline
 def _is_escaped_null(data: Bytes, start: int, end: int, syntax: Syntax) -> bool:
-    spelt = end - start == 2 and load8(data, start) == syntax.escape and load8(data, start + 1) == _LETTER_N
+    spelt = end - start == 2 and load8(data, start) == syntax.escape and load8(data, start + 1) == LETTER_N
     return spelt and syntax.escaped_null
-
-
-@subroutine
-def _is_null_word(data: Bytes, span: int, syntax: Syntax) -> bool:
-    start, length = span_start(span), span_length(span)
-    for word in syntax.null_spans:
-        same = 0
-        while same < min(length, span_length(word)):
-            if load8(data, start + same) != load8(syntax.null_words, span_start(word) + same):
-                break
-            same += 1
-        if same == length == span_length(word):
-            return True
-    return False
 
 
 @subroutine

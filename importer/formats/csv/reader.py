@@ -33,7 +33,7 @@ class CsvReader:
         if beginning.offset:
             window.advance(beginning.offset, beginning.line)
         state, empty_rows = state_of(beginning.layout), 0
-        tokenizer = Tokenizer(self._reading.settings, beginning.layout)
+        tokenizer = Tokenizer(self._reading.settings, beginning.layout, fills_cells=False)
         # Elsewhere the cast refuses it. In one column, a value may well equal the name.
         all_text = all(
             column.type.is_string for column in self._reading.table.columns if not column.auto_increment

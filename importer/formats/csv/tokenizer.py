@@ -12,6 +12,7 @@ from importer.config.source import Csv
 from importer.errors import Place, SourceError
 from importer.formats.batch import MAX_FIELDS
 from importer.formats.csv import csv_kernels as kernels
+from importer.formats.csv.syntax import ABSENT, Syntax
 from importer.formats.text import Window
 from importer.kernels.buffers import Arena, find_equal, staggered
 from importer.kernels.jit import ConstBytes
@@ -61,10 +62,17 @@ class Stop(NamedTuple):
 
 
 class Tokenizer:
-    def __init__(self, settings: Settings, layout: Layout, shape: tuple[int, int] | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        layout: Layout,
+        shape: tuple[int, int] | None = None,
+        *,
+        fills_cells: bool = True,
+    ) -> None:
         self._layout = layout
-        csv = settings.mydumper.csv
-        self._syntax = _syntax(csv, frozenset(csv.model_fields_set), layout, settings.lightning.max_error)
+        csv, max_error = settings.mydumper.csv, settings.lightning.max_error
+        self._syntax = _syntax(csv, frozenset(csv.model_fields_set), layout, max_error, fills_cells)
         cells = min(max(BATCH_CELLS, WORTHWHILE_ROWS * layout.fields), MAX_BATCH_CELLS)
         shape = shape or (layout.fields, staggered(cells // layout.fields))
         self.spans = np.empty(shape, np.int64)
@@ -157,7 +165,7 @@ def _split_first_row(
 
 
 @lru_cache(64)
-def _syntax(csv: Csv, stated: frozenset[str], layout: Layout, max_error: int) -> kernels.Syntax:
+def _syntax(csv: Csv, stated: frozenset[str], layout: Layout, max_error: int, fills_cells: bool) -> Syntax:
     separator, quote = layout.separator.encode(), csv.delimiter.encode()
     terminator = layout.terminator.encode() or b"\n"
     escape = csv.escape.encode() if csv.escape != csv.delimiter else b""
@@ -172,7 +180,7 @@ def _syntax(csv: Csv, stated: frozenset[str], layout: Layout, max_error: int) ->
     marks = separator[:1] + quote[:1] + terminator[:1]
     are_distinct = len({*marks, *escape, *b"N"}) == len(marks + escape) + 1
     is_plain = simple_separator and len(quote) <= 1 and are_distinct and not layout.skips_space
-    return kernels.Syntax(
+    return Syntax(
         escapes=_escape_table(marks if doubts_escapes else bytes(range(256)), is_quoting=bool(quote)),
         separator=np.frombuffer(separator, np.uint8),
         quote=np.frombuffer(quote, np.uint8),
@@ -180,9 +188,9 @@ def _syntax(csv: Csv, stated: frozenset[str], layout: Layout, max_error: int) ->
         null_words=np.frombuffer(words.data.tobytes(), np.uint8),
         null_spans=np.array(null_spans, np.int64),
         null_lengths=int(np.bitwise_or.reduce(lengths)),
-        separator_byte=separator[0] if simple_separator else kernels.ABSENT,
-        quote_byte=quote[0] if quote else kernels.ABSENT,
-        escape=escape[0] if escape else kernels.ABSENT,
+        separator_byte=separator[0] if simple_separator else ABSENT,
+        quote_byte=quote[0] if quote else ABSENT,
+        escape=escape[0] if escape else ABSENT,
         line_break=ord("\r" if terminator == b"\r" else "\n"),
         optional_cr=not layout.terminator,
         escaped_null=bool(escaped_nulls),
@@ -194,6 +202,7 @@ def _syntax(csv: Csv, stated: frozenset[str], layout: Layout, max_error: int) ->
         doubts_empty_rows=layout.empty_rows == "refuse",
         is_plain=is_plain,
         keeps_misfits=bool(max_error and layout.fields),
+        fills_cells=fills_cells,
     )
 
 

@@ -90,14 +90,15 @@ def test_the_short_cut_through_plain_fields_changes_nothing(seed, tmp_path, monk
         "header": False,
         "delimiter": chance.choice(['"', '"', ""]),
         "backslash-escape": seed % 4 > 0,
-        "null": chance.choice([["\\N"], [""], ["NULL", "\\N"]]),
+        "null": chance.choice([["\\N"], ["\\N"], [""], ["NULL", "\\N"]]),
+        "empty-rows": chance.choice(["keep", "skip"]),
         "quoted-null-is-text": seed % 2 == 0,
         "trim-last-separator": seed % 3 == 0,
     }
     usual = [
         "",
         "a",
-        "x" * 70,
+        "x" * chance.randrange(50, 70),
         "\\N",
         "NULL",
         '""',
@@ -107,19 +108,37 @@ def test_the_short_cut_through_plain_fields_changes_nothing(seed, tmp_path, monk
         '"' + ",y" * 40 + '"',
         "\udcff",
     ]
-    odd = ['"a""b"', '"a\nb"', "\\Nb", "a\\,b", '"a" ', '"a"b', 'a"', "\n", '"', "\\", "\r", ","]
-    columns = ", ".join(f"c{number} TEXT" for number in range(6))
+    odd = [
+        '"a""b"',
+        '"a\nb"',
+        "\\Nb",
+        "a\\,b",
+        '"a" ',
+        '"a"b',
+        'a"',
+        "\n",
+        '"',
+        "\\",
+        "\r",
+        ",",
+        'a"b,c"',
+        "a\\N",
+        '"\\",b"',
+    ]
     for _ in range(60):
-        rows = [chance.choices(usual * 20 + odd, k=6) for _ in range(chance.randrange(1, 6))]
-        data = ("a,b,c,d,e,f\n" + "\n".join(map(",".join, rows))).encode(errors="surrogateescape")
+        width, likeliest = chance.choice([6, 6, 50]), chance.choice([usual, ["\\N"] * 30, [""] * 30])
+        fields = (usual + likeliest * 4) * chance.choice([1, 40]) + odd
+        rows = [["a"] * width, *(chance.choices(fields, k=width) for _ in range(chance.choice([3, 9, 80])))]
+        data = chance.choice(["\n", "\r\n"]).join(map(",".join, rows)).encode(errors="surrogateescape")
+        columns = ", ".join(f"c{number} TEXT" for number in range(width))
         outcomes = []
-        for change in ({}, {"is_plain": False}):
+        for change in ({}, {"is_plain": False, "fills_cells": True}):
             monkeypatch.setattr(
                 tokenizer, "_syntax", lambda *key, change=change: syntax(*key)._replace(**change)
             )
             try:
                 outcomes.append(
-                    read_csv(tmp_path, data, dialect, columns, batch_bytes=chance.choice([9, 999]))
+                    read_csv(tmp_path, data, dialect, columns, batch_bytes=chance.choice([99, 9999]))
                 )
             except SourceError as error:
                 outcomes.append(str(error))
