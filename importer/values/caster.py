@@ -15,7 +15,7 @@ from importer.kernels.spans import DEFAULT, NULL
 from importer.target.table import ROW_ID, ColumnType, Family, Table
 from importer.values.adjustments import MAX_EXAMPLES, Adjustment, merge_adjustments
 from importer.values.cast import Cast, Fault, SortKey, Value
-from importer.values.cells import MISSING, RARE, READ_AS_BYTES, ROUNDED, TIME_DROPPED, Cells
+from importer.values.cells import MISSING, RARE, READ_AS_BYTES, ROUNDED, TIME_DROPPED, Cells, RowNumbers
 from importer.values.complaints import NO_DEFAULT, NULL_REFUSED, complain, show
 from importer.values.dates import DateCast
 from importer.values.documents import JsonCast, VectorCast
@@ -78,6 +78,7 @@ class Caster:
         self._remembered = lru_cache(MAX_REMEMBERED_VALUES)(self._read)
         self._adjustments: dict[tuple[int, str], tuple[int, tuple[str, ...]]] = {}
         self._marks: Bytes = np.empty(0, np.uint8)
+        self._given: RowNumbers = np.empty(0, np.uint32)
         self._written: Words = np.empty(0, np.int64)  # The spans of the column in hand, before respelling.
 
     def cast(self, rows: Rows, rules: CastRules, columns: Iterable[int]) -> None:
@@ -92,6 +93,7 @@ class Caster:
             self._casts.clear()
             self._remembered.cache_clear()
         self._marks, self._written = with_room(self._marks, rows.count), with_room(self._written, rows.count)
+        self._given = with_room(self._given, rows.count)
         return [cell for column in columns for cell in self._cast_column(rows, rules, column)]
 
     def explain(self, rows: Rows, cell: BadCell) -> BadValueError:
@@ -115,7 +117,9 @@ class Caster:
         if (cast := self._casts.get(column)) is None:
             cast = self._casts[column] = make_cast(definition.type, rules, self._sort_key, self._stored_forms)
         at = column, slice(count)
-        cells = Cells(arena.data, rows.spans[at], rows.kinds[at], rows.words[at], self._marks[:count])
+        cells = Cells(
+            arena.data, rows.spans[at], rows.kinds[at], rows.words[at], self._marks[:count], self._given
+        )
         if numbers := rows.numbers.get(column):
             has_refused_nulls = numbers.has_nulls and not definition.nullable
             if not has_refused_nulls and _take_numbers(cast, numbers, cells, arena):
@@ -125,13 +129,13 @@ class Caster:
         marks = _run_kernel(cast, cells, arena)
         if marks > RARE | MISSING:
             self._count_marked(column, cells, arena)
-        if column in self._required and cells.kinds.max(initial=0) == DEFAULT:
-            cells.marks[cells.kinds == DEFAULT] = RARE
-            marks |= RARE
-        unsettled = RARE if definition.nullable else RARE | MISSING
-        if not marks & unsettled:
+        if marks & MISSING and not definition.nullable:
+            refused = cells.kinds >= NULL if column in self._required else cells.kinds == NULL
+            cells.marks[refused] = RARE
+            marks |= RARE * refused.any()
+        if not marks & RARE:
             return []
-        return self._cast_exactly(column, cells, np.flatnonzero(cells.marks & unsettled), arena)
+        return self._cast_exactly(column, cells, np.flatnonzero(cells.marks & RARE), arena)
 
     def _count_marked(self, column: int, cells: Cells, arena: Arena) -> None:
         for mark in (ROUNDED, TIME_DROPPED, READ_AS_BYTES):
@@ -190,7 +194,7 @@ def _must_be_given(table: Table, position: int) -> bool:
 def _take_numbers(cast: Cast, numbers: Numbers, cells: Cells, arena: Arena) -> bool:
     if numbers.dictionary:  # Its few values are cast, and not the rows.
         spans, kinds = numbers.dictionary
-        few = Cells(arena.data, spans, kinds, np.empty_like(spans), np.empty_like(kinds))
+        few = Cells(arena.data, spans, kinds, np.empty_like(spans), np.empty_like(kinds), cells.given)
         is_plain = not _run_kernel(cast, few, arena)
         return is_plain and look_up_cells(numbers.values, few.words, few.kinds, cells.words, cells.kinds)
     data = arena.reserve(len(cells.spans) * (MAX_DECIMAL_BYTES + 1))
@@ -201,11 +205,12 @@ def _take_numbers(cast: Cast, numbers: Numbers, cells: Cells, arena: Arena) -> b
 
 def _run_kernel(cast: Cast, cells: Cells, arena: Arena) -> int:
     _, spans, kinds, *_ = cells
-    if len(spans) > 1 and spans[0] == spans[-1] and (spans == spans[0]).all() and (kinds == kinds[0]).all():
+    may_be_alike = len(spans) > 1 and kinds[0] < NULL and spans[0] == spans[-1]
+    if may_be_alike and (spans == spans[0]).all() and (kinds == kinds[0]).all():
         # A constant or a default is cast once, so that a long one is not copied for every row.
-        first = Cells(cells.data, spans[:1], kinds[:1], cells.words[:1], cells.marks[:1])
+        first = Cells(cells.data, spans[:1], kinds[:1], cells.words[:1], cells.marks[:1], cells.given)
         marks = _run_kernel(cast, first, arena)
-        for array in cells[1:]:
+        for array in (spans, kinds, cells.words, cells.marks):
             array[1:] = array[0]
         return marks
     marks, arena.used = cast.run_on_source(_with_room(cast, cells, arena), arena.used)
@@ -231,7 +236,7 @@ def _store(cast: Cast, cells: Cells, accepted: list[tuple[Value, list[int]]], ar
     )
     lacking = [index for index, value in enumerate(values) if value.word is None and not value.is_stored_form]
     if lacking:
-        again = Cells(arena.data, spans[lacking], kinds[lacking], words[lacking], kinds[lacking])
+        again = Cells(arena.data, spans[lacking], kinds[lacking], words[lacking], kinds[lacking], cells.given)
         marks, arena.used = cast.run(_with_room(cast, again, arena), arena.used)
         if marks & RARE:
             raise AssertionError(f"The {cast.type} kernel did not take a respelt value.")

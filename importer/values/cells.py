@@ -5,9 +5,11 @@ each cell in an ordinary spelling, respells the cell at `to` if a server might r
 every cell. It returns all the marks ORed together, and the new `to`.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from numba import types
+from numpy.typing import NDArray
 
 from importer.kernels.buffers import span_lengths
 from importer.kernels.jit import Bytes, Words, inline
@@ -15,9 +17,11 @@ from importer.kernels.raw import (
     VECTOR_BYTES,
     bytes_above,
     bytes_below,
+    count_ones,
     load8,
     load64,
     shift_right,
+    store8,
     trailing_zeros,
     wrapping_multiply,
 )
@@ -25,7 +29,7 @@ from importer.kernels.spans import NULL, span_length, span_start
 
 # A plain cell has the mark 0.
 RARE = 1  # Left to the exact reading in Python, as every bad value is.
-MISSING = 2  # NULL
+MISSING = 2  # Only among a kernel's marks together: some cell is NULL or DEFAULT.
 ROUNDED = 4
 TIME_DROPPED = 8
 READ_AS_BYTES = 16
@@ -34,6 +38,9 @@ SPACE, PLUS, COMMA, MINUS, POINT, SLASH, ZERO, COLON = b" +,-./0:"
 LOWER_CASE = 0x20  # The bit that makes a letter so.
 POWERS_OF_TEN = np.array([10**power for power in range(19)])
 
+# Unsigned, so that Numba does not test each for being negative.
+RowNumbers = Annotated[NDArray[np.uint32], types.Array(types.uint32, 1, "C")]
+
 
 class Cells(NamedTuple):
     data: Bytes
@@ -41,6 +48,7 @@ class Cells(NamedTuple):
     kinds: Bytes
     words: Words
     marks: Bytes
+    given: RowNumbers  # Room for a kernel to list the rows that it reads.
 
 
 def total_bytes(cells: Cells) -> int:
@@ -53,11 +61,25 @@ def bounds(span: int) -> tuple[int, int]:
 
 
 @inline
-def mark_by_kind(kind: int) -> int:
-    """The mark of a cell that the kernel does not read."""
-    if kind < NULL:
-        return RARE
-    return MISSING if kind == NULL else 0
+def begin_cast(cells: Cells) -> tuple[Bytes, RowNumbers, int]:
+    """Returns the arena's bytes, the rows that are neither NULL nor DEFAULT, and the marks so far."""
+    kinds, given, count = cells.kinds, cells.given, 0
+    whole = len(kinds) - len(kinds) % VECTOR_BYTES
+    for first in range(0, whole, VECTOR_BYTES):
+        rows, listed = bytes_below(kinds, first, NULL), given[count:]
+        count += count_ones(rows)
+        if count_ones(rows) == VECTOR_BYTES:
+            for place in range(VECTOR_BYTES):
+                listed[place] = first + place
+            continue
+        for place in range(count_ones(rows)):
+            listed[place], rows = first + trailing_zeros(rows), rows & rows - 1
+    for row in range(whole, len(kinds)):
+        given[count] = row
+        count += kinds[row] < NULL
+    for row in range(len(kinds)):
+        store8(cells.marks, row, 0)
+    return cells.data, given[:count], MISSING if count < len(kinds) else 0
 
 
 @inline

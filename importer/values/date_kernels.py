@@ -15,8 +15,8 @@ from importer.values.cells import (
     SPACE,
     TIME_DROPPED,
     Cells,
+    begin_cast,
     bounds,
-    mark_by_kind,
     peek,
     read_eight,
     skip_digits,
@@ -75,10 +75,10 @@ def take_days(days: ConstWords, cells: Cells) -> bool:
 @kernel
 def cast_dates(cells: Cells, to: int, rules: DateRules, starts: Words, offsets: Words) -> tuple[int, int]:
     """`starts` and `offsets` are the zone's table."""
-    data, marks = cells.data, 0
-    for row in range(len(cells.spans)):
+    data, given, marks = begin_cast(cells)
+    for row in given:
         if cells.kinds[row] != TEXT:
-            mark = mark_by_kind(cells.kinds[row])
+            mark = RARE
         else:
             at, end = bounds(cells.spans[row])
             stop = end - (rules.is_utc and end - at > 19 and load8(data, end - 1) == _LETTER_Z)
@@ -116,10 +116,10 @@ def cast_dates(cells: Cells, to: int, rules: DateRules, starts: Words, offsets: 
 
 @kernel
 def cast_times(cells: Cells, to: int, scale: int, guarded: bool) -> tuple[int, int]:
-    data, marks = cells.data, 0
-    for row in range(len(cells.spans)):
+    data, given, marks = begin_cast(cells)
+    for row in given:
         if cells.kinds[row] != TEXT:
-            mark = mark_by_kind(cells.kinds[row])
+            mark = RARE
         else:
             at, end = bounds(cells.spans[row])
             at, end = trim_spaces(data, at, end)

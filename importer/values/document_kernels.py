@@ -14,16 +14,16 @@ import numpy as np
 
 from importer.kernels.jit import Bytes, WordGrid, Words, inline, kernel, subroutine
 from importer.kernels.raw import bits_double, load32, move_bytes, store8, store16, store32, store64
-from importer.kernels.spans import NULL, TEXT, make_span, span_length, span_start
+from importer.kernels.spans import TEXT, make_span, span_length, span_start
 from importer.values.cells import (
     COLON,
     COMMA,
     RARE,
     ROUNDED,
     Cells,
+    begin_cast,
     bounds,
     compare_bytes,
-    mark_by_kind,
     peek,
 )
 from importer.values.json_tokens import (
@@ -54,15 +54,14 @@ _NULL, _TRUE, _FALS, _ALSE = (int.from_bytes(text, "little") for text in (b"null
 @kernel
 def cast_json(cells: Cells, to: int, nodes: WordGrid, order: Words) -> tuple[int, int]:
     """`nodes` and `order` are scratch, with room for every value in the longest document."""
-    data, marks = cells.data, 0
-    for row in range(len(cells.spans)):
-        mark = mark_by_kind(cells.kinds[row])
-        if cells.kinds[row] < NULL:
-            at, end = bounds(cells.spans[row])
-            count, start = _read_nodes(data, at, end, nodes, to)
-            if count and _write_nodes(data, start, nodes, count, order):
-                mark, to = 0, start + 1 + int(nodes[0, SIZE])
-                cells.kinds[row], cells.words[row] = TEXT, make_span(start, to - start)
+    data, given, marks = begin_cast(cells)
+    for row in given:
+        at, end = bounds(cells.spans[row])
+        count, start = _read_nodes(data, at, end, nodes, to)
+        mark = RARE
+        if count and _write_nodes(data, start, nodes, count, order):
+            mark, to = 0, start + 1 + int(nodes[0, SIZE])
+            cells.kinds[row], cells.words[row] = TEXT, make_span(start, to - start)
         cells.marks[row] = mark
         marks |= mark
     return marks, to
@@ -219,18 +218,16 @@ def _sort_by_key(data: Bytes, nodes: WordGrid, order: Words, count: int) -> bool
 @kernel
 def cast_vectors(cells: Cells, to: int, dimensions: int) -> tuple[int, int]:
     """A vector is its count, 4 bytes, and that many 32-bit floats. 0 dimensions stand for any number."""
-    data, marks = cells.data, 0
-    for row in range(len(cells.spans)):
-        mark = mark_by_kind(cells.kinds[row])
-        if cells.kinds[row] < NULL:
-            at, end = bounds(cells.spans[row])
-            mark, count = _write_floats(data, skip_white_space(data, at, end), end, to + 4)
-            if mark == RARE or count > MAX_DIMENSIONS or (dimensions and count != dimensions):
-                mark = RARE
-            else:
-                store32(data, to, count)
-                cells.kinds[row], cells.words[row] = TEXT, make_span(to, 4 + 4 * count)
-                to += 4 + 4 * count
+    data, given, marks = begin_cast(cells)
+    for row in given:
+        at, end = bounds(cells.spans[row])
+        mark, count = _write_floats(data, skip_white_space(data, at, end), end, to + 4)
+        if mark == RARE or count > MAX_DIMENSIONS or (dimensions and count != dimensions):
+            mark = RARE
+        else:
+            store32(data, to, count)
+            cells.kinds[row], cells.words[row] = TEXT, make_span(to, 4 + 4 * count)
+            to += 4 + 4 * count
         cells.marks[row] = mark
         marks |= mark
     return marks, to

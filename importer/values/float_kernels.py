@@ -7,7 +7,7 @@ import numpy as np
 from importer.kernels.jit import Bytes, inline, kernel
 from importer.kernels.raw import bits_double, double_bits, load8, move_bytes, store8, store16
 from importer.kernels.spans import BYTES, make_span, write_digits
-from importer.values.cells import MINUS, RARE, ROUNDED, Cells, bounds, mark_by_kind, trim_spaces
+from importer.values.cells import MINUS, RARE, ROUNDED, Cells, begin_cast, bounds, trim_spaces
 from importer.values.doubles import MAX_EXACT_INTEGER, MAX_EXACT_POWER, UNDECIDED, read_double
 from importer.values.numerals import MAX_RESPELT_DIGITS, NO_EXPONENT, read_exponent, split_number
 
@@ -26,10 +26,10 @@ class FloatRules(NamedTuple):
 
 @kernel
 def cast_floats(cells: Cells, to: int, rules: FloatRules) -> tuple[int, int]:
-    data, marks = cells.data, 0
-    for row in range(len(cells.spans)):
-        if cells.kinds[row] >= BYTES:
-            mark = mark_by_kind(cells.kinds[row])
+    data, given, marks = begin_cast(cells)
+    for row in given:
+        if cells.kinds[row] == BYTES:
+            mark = RARE
         else:
             at, end = bounds(cells.spans[row])
             at, end = trim_spaces(data, at, end)

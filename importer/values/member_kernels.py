@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 from importer.kernels.jit import Bytes, Words, inline, kernel, subroutine
 from importer.kernels.raw import byte_swap, is_below, load64, shift_right
-from importer.kernels.spans import BYTES, NULL, NUMBER, TEXT, find_any, make_span, write_digits
+from importer.kernels.spans import BYTES, NUMBER, TEXT, find_any, make_span, write_digits
 from importer.values.cells import (
     COMMA,
     RARE,
     READ_AS_BYTES,
     ZERO,
     Cells,
+    begin_cast,
     bounds,
     compare_bytes,
-    mark_by_kind,
     skip_digits,
 )
 from importer.values.numerals import read_truth, read_unsigned
@@ -39,10 +39,10 @@ def hash_name(data: Bytes, at: int, end: int) -> int:
 
 @kernel
 def cast_members(cells: Cells, to: int, members: Members, is_set: bool) -> tuple[int, int]:
-    data, marks = cells.data, 0
-    for row in range(len(cells.spans)):
+    data, given, marks = begin_cast(cells)
+    for row in given:
         if cells.kinds[row] != TEXT:
-            mark = mark_by_kind(cells.kinds[row])
+            mark = RARE
         else:
             at, end = bounds(cells.spans[row])
             word, mark, is_done = 0, 0, is_set and at == end
@@ -75,28 +75,25 @@ def _find_member(data: Bytes, at: int, end: int, members: Members) -> int:
 @kernel
 def cast_bits(cells: Cells, to: int, high: int, guarded: bool, localized: bool) -> tuple[int, int]:
     """`high` is read as unsigned. Each value is respelt as a bare number, which every server reads alike."""
-    data, marks = cells.data, 0
-    for row in range(len(cells.spans)):
+    data, given, marks = begin_cast(cells)
+    for row in given:
         kind, mark = cells.kinds[row], 0
-        if kind >= NULL:
-            mark = mark_by_kind(kind)
+        at, end = bounds(cells.spans[row])
+        size, fits, word = end - at, end - at <= 8, 0
+        is_digits = kind != BYTES and size > 0 and skip_digits(data, at, end) == end
+        if kind == NUMBER or (is_digits and guarded and is_below(high, ZERO)):
+            fits, word = read_unsigned(data, at, end)
+        elif kind == TEXT and localized and high == 1 and read_truth(data, at, end) >= 0:
+            word = read_truth(data, at, end)
+        elif fits and size:
+            word = shift_right(byte_swap(load64(data, at)), 64 - 8 * size)
+            mark = READ_AS_BYTES if is_digits and guarded else 0
+        if fits and not is_below(high, word):
+            stop = write_digits(data, to, word, 1)
+            cells.spans[row], cells.kinds[row], cells.words[row] = make_span(to, stop - to), NUMBER, word
+            to = stop
         else:
-            at, end = bounds(cells.spans[row])
-            size, fits, word = end - at, end - at <= 8, 0
-            is_digits = kind != BYTES and size > 0 and skip_digits(data, at, end) == end
-            if kind == NUMBER or (is_digits and guarded and is_below(high, ZERO)):
-                fits, word = read_unsigned(data, at, end)
-            elif kind == TEXT and localized and high == 1 and read_truth(data, at, end) >= 0:
-                word = read_truth(data, at, end)
-            elif fits and size:
-                word = shift_right(byte_swap(load64(data, at)), 64 - 8 * size)
-                mark = READ_AS_BYTES if is_digits and guarded else 0
-            if fits and not is_below(high, word):
-                stop = write_digits(data, to, word, 1)
-                cells.spans[row], cells.kinds[row], cells.words[row] = make_span(to, stop - to), NUMBER, word
-                to = stop
-            else:
-                mark = RARE
+            mark = RARE
         cells.marks[row] = mark
         marks |= mark
     return marks, to

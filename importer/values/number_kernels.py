@@ -29,8 +29,8 @@ from importer.values.cells import (
     SPACE,
     ZERO,
     Cells,
+    begin_cast,
     bounds,
-    mark_by_kind,
     peek,
     read_eight,
     read_nine,
@@ -53,10 +53,10 @@ _APOSTROPHE = ord("'")
 @kernel
 def cast_integers(cells: Cells, to: int, low: int, high: int, takes_truth: bool) -> tuple[int, int]:
     """`high` is read as unsigned."""
-    data, marks = cells.data, 0
-    for row in range(len(cells.spans)):
-        if cells.kinds[row] >= BYTES:
-            mark = mark_by_kind(cells.kinds[row])
+    data, given, marks = begin_cast(cells)
+    for row in given:
+        if cells.kinds[row] == BYTES:
+            mark = RARE
         else:
             at, end = bounds(cells.spans[row])
             mark, cells.words[row] = _read_integer(data, at, end, low, high)
@@ -97,10 +97,10 @@ def _read_integer(data: Bytes, at: int, end: int, low: int, high: int) -> tuple[
 
 @kernel
 def cast_decimals(cells: Cells, to: int, precision: int, scale: int, unsigned: bool) -> tuple[int, int]:
-    data, marks = cells.data, 0
-    for row in range(len(cells.spans)):
-        if cells.kinds[row] >= BYTES:
-            mark = mark_by_kind(cells.kinds[row])
+    data, given, marks = begin_cast(cells)
+    for row in given:
+        if cells.kinds[row] == BYTES:
+            mark = RARE
         else:
             at, end = bounds(cells.spans[row])
             mark, to = 0, to + 1  # A spare byte, which a short group may spill into.

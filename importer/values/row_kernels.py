@@ -1,8 +1,10 @@
 """Moves the cells of a batch."""
 
-from importer.kernels.jit import ByteGrid, WordGrid, Words, kernel
-from importer.kernels.raw import move_bytes
-from importer.kernels.spans import DEFAULT
+from importer.kernels.jit import ByteGrid, Bytes, WordGrid, Words, inline, kernel
+from importer.kernels.raw import VECTOR_BYTES, bytes_below, count_ones, move_bytes, trailing_zeros
+from importer.kernels.spans import DEFAULT, NULL
+
+FEW_GIVEN = 8
 
 
 @kernel
@@ -25,5 +27,21 @@ def arrange_cells(
             own_kinds[:count] = DEFAULT
             continue
         move_bytes(own_kinds, 0, kinds[field], 0, count)
-        for row in range(count if fields[column, 1] else 0):
-            own_spans[row] = spans[field, row]
+        if fields[column, 1]:
+            _copy_given(spans[field], own_kinds[:count], own_spans)
+
+
+@inline
+def _copy_given(spans: Words, kinds: Bytes, out: Words) -> None:
+    whole = len(kinds) - len(kinds) % VECTOR_BYTES
+    for first in range(0, whole, VECTOR_BYTES):
+        given, block, own = bytes_below(kinds, first, NULL), spans[first:], out[first:]
+        if count_ones(given) > FEW_GIVEN:
+            for row in range(VECTOR_BYTES):
+                own[row] = block[row]
+            continue
+        while given:
+            own[trailing_zeros(given)] = block[trailing_zeros(given)]
+            given &= given - 1
+    for row in range(whole, len(kinds)):
+        out[row] = spans[row]

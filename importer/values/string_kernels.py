@@ -4,8 +4,19 @@ from typing import NamedTuple
 
 from importer.kernels.jit import Bytes, kernel, subroutine
 from importer.kernels.raw import load8, move_bytes, store8
-from importer.kernels.spans import BYTES, NULL, NUMBER, TEXT, make_span
-from importer.values.cells import MINUS, PLUS, POINT, RARE, SPACE, ZERO, Cells, bounds, mark_by_kind, peek
+from importer.kernels.spans import BYTES, NUMBER, TEXT, make_span
+from importer.values.cells import (
+    MINUS,
+    PLUS,
+    POINT,
+    RARE,
+    SPACE,
+    ZERO,
+    Cells,
+    begin_cast,
+    bounds,
+    peek,
+)
 from importer.values.utf8 import read_character, skip_ascii
 
 
@@ -21,29 +32,26 @@ class TextRules(NamedTuple):
 
 @kernel
 def cast_text(cells: Cells, to: int, rules: TextRules) -> tuple[int, int]:
-    data, marks = cells.data, 0
-    for row in range(len(cells.spans)):
+    data, given, marks = begin_cast(cells)
+    for row in given:
         kind, mark = cells.kinds[row], 0
-        if kind >= NULL:
-            mark = mark_by_kind(kind)
-        else:
-            at, end = bounds(cells.spans[row])
-            while rules.trims and at < end and load8(data, end - 1) == SPACE:
-                end -= 1
-            length = end - at
-            if skip_ascii(data, at, end) != end:
-                characters = _count_characters(data, at, end, rules.max_code, rules.lacked)
-                if characters < 0 and rules.takes_any_bytes:
-                    cells.kinds[row] = BYTES
-                elif characters < 0 or (kind == BYTES and len(rules.lacked)):  # Such bytes would be in GBK.
-                    mark = RARE
-                elif not rules.counts_bytes:
-                    length = characters
-            if length > rules.size:
+        at, end = bounds(cells.spans[row])
+        while rules.trims and at < end and load8(data, end - 1) == SPACE:
+            end -= 1
+        length = end - at
+        if skip_ascii(data, at, end) != end:
+            characters = _count_characters(data, at, end, rules.max_code, rules.lacked)
+            if characters < 0 and rules.takes_any_bytes:
+                cells.kinds[row] = BYTES
+            elif characters < 0 or (kind == BYTES and len(rules.lacked)):  # Such bytes would be in GBK.
                 mark = RARE
-            elif kind == NUMBER and not mark:
-                mark = _quote_number(cells, row)
-            cells.spans[row] = cells.words[row] = make_span(at, end - at)
+            elif not rules.counts_bytes:
+                length = characters
+        if length > rules.size:
+            mark = RARE
+        elif kind == NUMBER and not mark:
+            mark = _quote_number(cells, row)
+        cells.spans[row] = cells.words[row] = make_span(at, end - at)
         cells.marks[row] = mark
         marks |= mark
     return marks, to
@@ -66,12 +74,12 @@ def _count_characters(data: Bytes, at: int, end: int, max_code: int, lacked: Byt
 
 @kernel
 def cast_bytes(cells: Cells, to: int, size: int, fills: bool) -> tuple[int, int]:
-    data, marks = cells.data, 0
-    for row in range(len(cells.spans)):
+    data, given, marks = begin_cast(cells)
+    for row in given:
         kind, mark = cells.kinds[row], 0
         at, end = bounds(cells.spans[row])
-        if kind >= NULL or end - at > size:
-            mark = mark_by_kind(kind)
+        if end - at > size:
+            mark = RARE
         else:
             if kind == NUMBER:
                 mark = _quote_number(cells, row)

@@ -132,8 +132,8 @@ class UncheckedCast(Cast):
     """For values that are left to the server."""
 
     def run(self, cells: Cells, to: int) -> tuple[int, int]:
-        cells.marks[:] = (cells.kinds == NULL) * MISSING
-        return int(cells.marks.max(initial=0)), to
+        cells.marks[:] = 0
+        return MISSING if cells.kinds.max(initial=0) >= NULL else 0, to
 
     def read(self, text: bytes, kind: int) -> Value:
         return Value(text, kind)

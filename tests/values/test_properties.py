@@ -12,10 +12,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from importer.kernels.spans import NULL
+from importer.kernels.spans import DEFAULT, NULL
 from importer.target.table import ColumnType, Family
 from importer.values import caster
-from importer.values.cells import RARE
+from importer.values.cells import MISSING, RARE
 from tests.values import samples
 from tests.values.support import LAX, STRICT, cast_cells, rules
 
@@ -32,7 +32,7 @@ RULES = {
 
 def mark_all_rare(cast, cells, arena):
     cells.marks[:] = RARE * (cells.kinds < NULL)
-    return RARE
+    return RARE | MISSING
 
 
 def counts(adjustments):
@@ -50,6 +50,27 @@ def test_kernels_agree_with_the_exact_reading(column_type, monkeypatch):
         for cell, left, right in zip(cells, quick, exact, strict=True):
             assert (left.stored, left.error) == (right.stored, right.error), (name, cell)
         assert counts(quick_adjustments) == counts(exact_adjustments), name
+
+
+@pytest.mark.parametrize("column_type", samples.TYPES, ids=samples.type_id)
+def test_runs_of_nulls_and_defaults_change_no_other_cell(column_type):
+    chance = Random(f"{SEED}{column_type}")
+    cells, gaps, places, spread = (
+        samples.cells(chance, column_type.family, 150),
+        [None, (b"x", DEFAULT)],
+        [],
+        [],
+    )
+    for cell in cells:
+        spread += chance.choices(gaps, k=chance.choice([0, 0, 0, 1, 9, 70]))
+        places.append(len(spread))
+        spread.append(cell)
+    (dense, dense_adjustments), (sparse, adjustments) = (cast_cells(column_type, c) for c in (cells, spread))
+    for left, place in zip(dense, places, strict=True):
+        right = sparse[place]
+        assert (left.text, left.stored, bool(left.error)) == (right.text, right.stored, bool(right.error))
+    assert dense_adjustments == adjustments
+    assert not any(outcome.error for place, outcome in enumerate(sparse) if place not in places)
 
 
 @pytest.mark.parametrize("column_type", samples.TYPES, ids=samples.type_id)
