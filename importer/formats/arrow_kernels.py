@@ -7,7 +7,6 @@ holds anything at all, so every bit pattern must fit the room that the caller ma
 from importer.kernels.calendar import from_days
 from importer.kernels.jit import Bytes, ConstBytes, ConstWords, Words, inline, kernel, subroutine
 from importer.kernels.raw import (
-    byte_swap,
     divide,
     is_below,
     load8,
@@ -126,19 +125,6 @@ def look_up_cells(
             return False
         out_spans[row], out_kinds[row] = spans[index], kinds[index]
     return True
-
-
-@kernel
-def read_big_endian(data: ConstBytes, width: int, words: Words) -> None:
-    """Signed numbers of up to 8 bytes each. Arrow's buffers promise no padding, so the last go by bytes."""
-    whole = min(len(words), max(0, len(data) - 8) // width)
-    for row in range(whole):
-        words[row] = byte_swap(load64(data, row * width)) >> 64 - 8 * width
-    for row in range(whole, len(words)):
-        word = 0
-        for byte in range(width):
-            word |= load8(data, row * width + byte) << 8 * byte
-        words[row] = byte_swap(word) >> 64 - 8 * width
 
 
 @kernel

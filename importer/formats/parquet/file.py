@@ -1,6 +1,6 @@
 """Opening a Parquet file, and decoding it a slice at a time on the calling thread."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import BinaryIO
 
@@ -10,13 +10,15 @@ import pyarrow._parquet as pq  # Its public module would load every cloud's clie
 from importer.errors import Place, SourceError, UnsupportedError
 from importer.formats.arrow_cells import Spelling, Values
 from importer.formats.parquet.calendar import calendar_spelling
-from importer.formats.parquet.short_decimals import hide_short_decimals, restore_decimals
+from importer.formats.parquet.pages import UnusualPageError
+from importer.formats.parquet.short_decimals import ShortDecimals, is_short
 from importer.sources.files import DataFile
 from importer.sources.storage import Storage
 
-SLICES_AT_ONCE = 3  # Arrow is faster while it stays with one column.
 READ_BYTES = 2**19  # Buffered for each column.
 MAX_SHARED_DICTIONARY_BYTES = 2**14  # Arrow copies a dictionary into every slice.
+
+Slice = tuple[int, dict[str, Values]]
 
 
 class ParquetFile:
@@ -40,18 +42,29 @@ class ParquetFile:
         return calendar_spelling(self.metadata.metadata or {}, self.is_int96(name))
 
     def slices(self, groups: range, names: Sequence[str], rows: int) -> "Slices":
-        leaves = [leaf for name in names for leaf in self._leaves[name]]
-        for column in map(self.metadata.schema.column, leaves):
+        for column in map(self.metadata.schema.column, self.leaves_of(names)):
             if column.converted_type == "INTERVAL":  # Arrow would give its twelve raw bytes.
                 raise UnsupportedError(
                     f"the field {column.path!r} is an INTERVAL, which no column type holds"
                 )
-        twins = [leaf for name in names if self.is_int96(name) for leaf in self._leaves[name]]
+        return Slices(self, groups, names, rows)
+
+    def leaves_of(self, names: Iterable[str]) -> list[int]:
+        return [leaf for name in names for leaf in self._leaves[name]]
+
+    def is_short_decimal(self, name: str) -> bool:
+        kind = self.schema.field(name).type
+        return pa.types.is_decimal(kind) and is_short(self.metadata.schema.column(self._leaves[name][0]))
+
+    def short_decimals(self, group: int, name: str) -> ShortDecimals:
+        [leaf] = self._leaves[name]
+        chunk = self.metadata.row_group(group).column(leaf)
+        return ShortDecimals(self._source, self.metadata.schema.column(leaf), chunk, READ_BYTES)
+
+    def decoder(self, int96_unit: str, groups: range, names: Sequence[str]) -> pq.ParquetReader:
+        leaves = self.leaves_of(names)
         shared = [leaf for leaf in leaves if all(self._has_few_values(group, leaf) for group in groups)]
-        decoders = [(self._open("us", hide_short_decimals(self.metadata), shared), leaves)]
-        if twins:
-            decoders.append((self._open("ns", self.metadata, shared), twins))
-        return Slices(self.schema, decoders, groups, rows)
+        return self._open(int96_unit, self.metadata, shared)
 
     def _open(
         self, int96_unit: str, metadata: pq.FileMetaData | None = None, shared: Sequence[int] = ()
@@ -85,48 +98,50 @@ class ParquetFile:
 class Slices:
     """Consecutive rows of some row groups: their number, and their values by field name."""
 
-    def __init__(
-        self, schema: pa.Schema, decoders: list[tuple[pq.ParquetReader, list[int]]], groups: range, rows: int
-    ) -> None:
-        self._decimals = {field.name: field.type for field in schema if pa.types.is_decimal(field.type)}
-        self._decoders = decoders
-        self._groups = groups
-        self.rows = rows
+    def __init__(self, file: ParquetFile, groups: range, names: Sequence[str], rows: int) -> None:
+        self._file, self._groups, self._names, self.rows = file, groups, names, rows
+        self._int96 = list(filter(file.is_int96, names))
+        self._decoders = [file.decoder("us", groups, names)]
+        if self._int96:
+            self._decoders.append(file.decoder("ns", groups, self._int96))
 
     def resize(self, rows: int) -> None:
         self.rows = rows
-        for reader, _ in self._decoders:
-            reader.set_batch_size(rows * SLICES_AT_ONCE)
+        for decoder in self._decoders:
+            decoder.set_batch_size(rows)
 
-    def __iter__(self) -> Iterator[tuple[int, dict[str, Values]]]:
+    def __iter__(self) -> Iterator[Slice]:
+        # Arrow counts the rows, so it keeps a column at least.
+        short = list(filter(self._file.is_short_decimal, self._names))[: len(self._names) - 1]
         for group in self._groups:
-            streams = [
-                reader.iter_batches(self.rows, [group], leaves, use_threads=False)
-                for reader, leaves in self._decoders
-            ]
-            for batch, *others in zip(*streams, strict=True):
-                twins = _by_name(others[0]) if others else {}
-                arrays = _by_name(batch)
-                for name in arrays.keys() & self._decimals.keys():
-                    arrays[name] = restore_decimals(arrays[name], self._decimals[name])
-                yield from self._cut(batch.num_rows, arrays, twins)
+            done = 0
+            try:
+                columns = {name: self._file.short_decimals(group, name) for name in short}
+                for count, values in self._by_arrow(group, [n for n in self._names if n not in columns]):
+                    yield count, values | {name: Values(each.take(count)) for name, each in columns.items()}
+                    done += count
+                for column in columns.values():
+                    column.finish()
+            except UnusualPageError:
+                yield from self._by_arrow(group, self._names, skipped=done)
 
-    def _cut(
-        self, total: int, arrays: dict[str, pa.Array], twins: dict[str, pa.Array]
-    ) -> Iterator[tuple[int, dict[str, Values]]]:
-        first = 0
-        while left := total - first:
-            count = left // max(1, round(left / self.rows))  # Evenly, so that no short one remains.
-            own = {name: twin.slice(first, count) for name, twin in twins.items()}
-            yield (
-                count,
-                {name: Values(array.slice(first, count), own.get(name)) for name, array in arrays.items()},
-            )
-            first += count
+    def _by_arrow(self, group: int, names: Sequence[str], skipped: int = 0) -> Iterator[Slice]:
+        streams = [
+            decoder.iter_batches(self.rows, [group], self._file.leaves_of(own), use_threads=False)
+            for decoder, own in zip(self._decoders, (names, self._int96), strict=False)
+        ]
+        for batch, *others in zip(*streams, strict=True):
+            if skipped < batch.num_rows:
+                twins = _by_name(others[0], skipped) if others else {}
+                values = {
+                    name: Values(array, twins.get(name)) for name, array in _by_name(batch, skipped).items()
+                }
+                yield batch.num_rows - skipped, values
+            skipped = max(0, skipped - batch.num_rows)
 
 
-def _by_name(batch: pa.RecordBatch) -> dict[str, pa.Array]:
-    return dict(zip(batch.schema.names, batch.columns, strict=True))
+def _by_name(batch: pa.RecordBatch, first_row: int) -> dict[str, pa.Array]:
+    return dict(zip(batch.schema.names, batch.slice(first_row).columns, strict=True))
 
 
 @contextmanager

@@ -13,7 +13,6 @@ import pytest
 
 from importer.errors import ImporterError, SourceError, UnsupportedError
 from importer.formats.parquet.reader import ParquetReader
-from importer.formats.parquet.short_decimals import hide_short_decimals
 from importer.target.table import ColumnType, Family
 from tests.formats.typed_files import TEXT_TYPE, Loaded, Number, table_of
 
@@ -75,17 +74,6 @@ def test_decimals_keep_every_digit(spell, kind, as_integer):
     values = [Decimal(number).scaleb(-kind.scale, Context(99)) for number in signed]
     cells = spell([*values, None], kind, store_decimal_as_integer=as_integer)
     assert cells == [*(f"{value:f}" for value in values), None]
-
-
-def test_short_decimals_are_read_as_bytes_unless_the_footer_is_ambiguous(write):
-    price = pa.array([Decimal("-1.28")], pa.decimal128(5, 2))
-    plain, nested = {"p": price}, {"s": pa.StructArray.from_arrays([price], ["p"]), "p": price}
-    for columns, shown, row in [(plain, "NONE", ("-1.28",)), (nested, "DECIMAL", ('{"p":-1.28}', "-1.28"))]:
-        path = write(columns)
-        assert {column.converted_type for column in hide_short_decimals(pq.read_metadata(path)).schema} == {
-            shown
-        }
-        assert Loaded(ParquetReader, path, table_of(*columns)).rows == [row]
 
 
 def test_floats_gain_no_false_digits(spell):
