@@ -5,7 +5,6 @@ A batch always gives the same statements. A transaction holds whole ones, howeve
 allows, so one sender can go on where another's transaction ended.
 """
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from importer.logical.diagnosis import Refusal, insert_by_halves, may_be_a_rows_
 from importer.logical.inserts import Dialect, Inserts, Statement
 from importer.logical.markers import ChunkMarkers, Markers
 from importer.logical.pace import Pace
-from importer.target.retry import attempts, is_transient
+from importer.target.retry import retry
 from importer.target.session import Session, SqlError
 from importer.values.adjustments import Adjustment
 from importer.values.rows import Rows
@@ -27,8 +26,6 @@ from importer.values.rows import Rows
 T = TypeVar("T")
 # Given an open transaction, its first row and the rows that the server refuses, it raises or lets them go.
 Referee = Callable[[Session, int, Iterator[Refusal]], None]
-
-logger = logging.getLogger(__name__)
 
 MAX_SHARING_BATCHES = 32  # Each holds a buffer.
 
@@ -169,7 +166,7 @@ class _Lookahead:
 
 
 class _Link:
-    """A session that is replaced after a transient failure, which also rolls its transaction back."""
+    """A session that is replaced after a failure, which also rolls its transaction back."""
 
     def __init__(self, session_factory: Callable[[], Session], check: Callable[[], None]) -> None:
         self._session_factory = session_factory
@@ -177,16 +174,15 @@ class _Link:
         self._session: Session | None = None
 
     def run(self, work: Callable[[Session], T]) -> T:
-        for is_last in attempts(self._check):
+        def attempt() -> T:
+            self._session = self._session or self._session_factory()
             try:
-                self._session = self._session or self._session_factory()
                 return work(self._session)
-            except SqlError as error:
-                if is_last or not is_transient(error):
-                    raise
-                logger.info("Trying again after error %d.", error.code)
+            except SqlError:
                 self.close()
-        raise AssertionError("The last attempt returns or raises.")
+                raise
+
+        return retry(attempt, self._check)
 
     def close(self) -> None:
         if self._session:

@@ -4,7 +4,6 @@ The checksum shows that the cluster holds the bytes we made. Only a lookup shows
 """
 
 import re
-import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -18,13 +17,13 @@ from pymysql.constants import ER
 from importer.errors import VerificationError
 from importer.physical.codec.readback import selection
 from importer.physical.codec.table_info import TableInfo
-from importer.target.retry import is_transient
+from importer.target.retry import is_transient, retry
 from importer.target.session import Row, Session, SqlError
 from importer.target.table import Column, Family, TableName, quote_name
 
 SAMPLED_ROWS = 200
 DECODED_ROWS = 8
-READ_BACK_PAUSES_S = (0, 0.2, 2)  # A row that cannot be decoded has the same code as some passing faults.
+READ_BACK_ATTEMPTS = 5  # About three seconds in all.
 ROWS_PER_KEY = 3
 MAX_VALUE_BYTES = 1024
 RESCANNED_ROWS = 100_000  # Enough to meet the sample again.
@@ -82,17 +81,20 @@ def _read_back(
         column.name for column, own in stored if not own.is_virtual and column.type.family != Family.VECTOR
     ]
     terms = _select_list(f"LENGTH({quote_name(each)})" for each in names) or "1"
-    for pause_s in READ_BACK_PAUSES_S:
-        time.sleep(pause_s)
-        try:
-            session.query(f"SELECT {terms} FROM {name.sql} USE INDEX() LIMIT {DECODED_ROWS}")
-        except SqlError as error:
-            if error.code != ER.UNKNOWN_ERROR:
-                raise
-            problem = f"TiDB cannot read the imported rows: {error.problem}"
-        else:
-            return
-    raise VerificationError(problem, at=str(name), fix=f"If the cluster was unwell, resume. Otherwise: {fix}")
+    select = f"SELECT {terms} FROM {name.sql} USE INDEX() LIMIT {DECODED_ROWS}"
+    try:
+        retry(lambda: session.query(select), may_pass=_may_be_undecodable, most=READ_BACK_ATTEMPTS)
+    except SqlError as error:
+        if not _may_be_undecodable(error):
+            raise
+        problem = f"TiDB cannot read the imported rows: {error.problem}"
+        fix = f"If the cluster was unwell, resume. Otherwise: {fix}"
+        raise VerificationError(problem, at=str(name), fix=fix) from None
+
+
+def _may_be_undecodable(error: SqlError) -> bool:
+    """A row that cannot be decoded has the same code as some passing faults."""
+    return error.code == ER.UNKNOWN_ERROR
 
 
 def _keys_to_try(info: TableInfo, columns: Sequence[Column]) -> dict[str, list[int]]:

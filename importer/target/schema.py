@@ -14,7 +14,7 @@ from importer.errors import ImporterError, SourceError, TargetError
 from importer.target.create_table import names_checked_as_json, read_create_table
 from importer.target.definition import Definition, Kind
 from importer.target.describe import describe_table, is_view, plain_syntax, show_create
-from importer.target.retry import attempts, is_transient
+from importer.target.retry import is_transient, retry
 from importer.target.session import Session, SqlError, connect
 from importer.target.table import Column, ColumnType, Family, Table, TableName, quote_name
 from importer.target.waits import CHECK_INTERVAL_S
@@ -169,13 +169,12 @@ def _create_table(session: Session, table: Definition, check: Callable[[], None]
     assert isinstance(table.name, TableName)
     if existing := describe_table(session, table.name):
         return [_remark_on_existing(existing, table, session.server.is_tidb)]
-    for is_last in attempts(check):
-        try:
-            session.execute(table.sql)
-            break
-        except SqlError as error:
-            if is_last or error.connection_lost or not is_transient(error):
-                raise
+    # This session cannot be replaced, so its loss is final.
+    retry(
+        lambda: session.execute(table.sql),
+        check,
+        may_pass=lambda e: is_transient(e) and not e.connection_lost,
+    )
     return []
 
 

@@ -10,17 +10,19 @@ from typing import ClassVar
 
 from pymysql.constants import ER
 
-from importer.errors import DuplicateKeyError, TargetError
+from importer.errors import DuplicateKeyError
+from importer.physical.cluster.patience import Patience, TransientError
 from importer.physical.codec.table_info import PUBLIC, TableInfo
 from importer.record import Record
-from importer.steps.physical.work import cluster_of
+from importer.steps.physical.work import cluster_of, read_table_info
 from importer.steps.results import TablePlan
 from importer.steps.step import Context, Phase, TableStep
 from importer.steps.table_work import TableWork
 from importer.target.describe import plain_syntax, show_create
-from importer.target.retry import attempts
 from importer.target.session import Session, SqlError
 from importer.target.table import TableName, quote_name
+
+DDL_PATIENCE_S = 60.0
 
 _TTL = ""  # In place of an index's name.
 _NEEDED_BY_FOREIGN_KEY = 1553
@@ -134,12 +136,15 @@ class RestoreDefinition(TableStep[Record]):
 
 def _settled_indexes(context: Context, plan: TablePlan) -> set[str]:
     """DDL outlives its connection, so an earlier attempt may still be adding them, and may yet fail."""
-    for _ in attempts(context.check):
-        indexes = TableInfo.model_validate_json(cluster_of(context).table_info(plan.server_id)).all_indexes
-        if all(index.state == PUBLIC for index in indexes):
-            return {index.name.lower() for index in indexes}
-    fix = "Resume the job once ADMIN SHOW DDL JOBS shows that it has ended."
-    raise TargetError("TiDB is still adding its indexes.", at=str(plan.table.name), fix=fix)
+
+    def look() -> set[str]:
+        indexes = read_table_info(cluster_of(context).table_info(plan.server_id).decode()).all_indexes
+        if any(index.state != PUBLIC for index in indexes):
+            fix = "Resume the job once ADMIN SHOW DDL JOBS shows that it has ended."
+            raise TransientError("TiDB is still adding its indexes.", at=str(plan.table.name), fix=fix)
+        return {index.name.lower() for index in indexes}
+
+    return Patience(DDL_PATIENCE_S, context.check).retry(look)
 
 
 def _add_indexes(context: Context, session: Session, name: TableName, clauses: list[str]) -> None:
