@@ -1,7 +1,6 @@
 import pytest
 from django import db
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.db.models import Q
 from django.test.utils import CaptureQueriesContext
 
 from lightning_web.jobs.models import AuditEntry, ConflictRecord, ImportJob
@@ -85,10 +84,14 @@ def test_only_the_rows_that_were_edited_are_imported_again(operator, job, table)
     assert "Sent again: queued" in text_of(operator.get(f"/jobs/{job.pk}/rejects/?state=sent"))
 
 
-def test_rejects_are_those_of_the_table_with_exactly_that_name(operator, job, table, monkeypatch):
-    other = add_losses(job, 1)
-    monkeypatch.setattr(reviews, "Q", lambda **_: Q(pk__gt=0))  # As a lax collation would.
-    assert operator.get(f"/jobs/{job.pk}/rejects/", {"table": other.name}).context["table"] == other
+def test_rejects_are_those_of_the_table_with_exactly_that_name(operator, job, table):
+    other = update(add_losses(job, 1), database="a.b", table="café")
+    for name, found in ("a.b.café", other), ("a.b.cafe", None):
+        assert operator.get(f"/jobs/{job.pk}/rejects/", {"table": name}).context["table"] == found
+
+
+def test_a_name_of_many_dots_finds_no_table(job, table):
+    assert not reviews.tables_named(job, "." * 4000)
 
 
 def test_rejects_are_downloaded_and_uploaded_repaired(operator, job, table):

@@ -48,6 +48,11 @@ class TableImport(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def finished_plan(self) -> "Checkpoint | None":
+        """The step whose result is the table's plan."""
+        steps = Checkpoint.objects.filter(job_id=self.job_id, table_index=self.position)
+        return steps.filter(result_kind="TablePlan", state=StepState.DONE).first()
+
     @property
     def name(self) -> str:
         return f"{self.database}.{self.table}"

@@ -4,14 +4,16 @@ import json
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from importer.steps.step import UnfinishedJob
 from importer.target.findings import UNFINISHED_ROWS
 from importer.target.table import TableName
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ImportJob, JobState, TableImport
-from lightning_web.jobs.models.job import SUCCESSFUL
+from lightning_web.jobs.models.job import ACTIVE, SUCCESSFUL
+
+_HAS_WRITTEN = Q(rows_imported__gt=0) | Q(has_begun_ingest=True)
 
 
 class _Write(NamedTuple):
@@ -38,31 +40,28 @@ def unfinished_job(job: ImportJob, name: TableName, server_id: int) -> Unfinishe
 
 def verified_since(job: ImportJob, name: TableName, moment: datetime) -> list[TableImport]:
     """Other jobs' imports into the table."""
-    return _exactly(_written_by_others(job, name).filter(settled_at__gt=moment), name)
+    return _other_imports(job, name, _HAS_WRITTEN, Q(settled_at__gt=moment))
 
 
-def _written_by_others(job: ImportJob, name: TableName) -> QuerySet[TableImport]:
+def is_being_imported(job: ImportJob, name: TableName) -> bool:
+    """By another job."""
+    return bool(_other_imports(job, name, Q(job__state__in=ACTIVE, settled_at=None)))
+
+
+def _other_imports(job: ImportJob, name: TableName, *conditions: Q) -> list[TableImport]:
+    stored = TableName(*map(storable, name))
     imports = TableImport.objects.filter(job__target=job.target, job__check_only=False).exclude(job=job)
-    of_table = imports.filter(database=storable(name.database), table=storable(name.table))
-    return of_table.filter(Q(rows_imported__gt=0) | Q(has_begun_ingest=True))
-
-
-def _exactly(tables: QuerySet[TableImport], name: TableName) -> list[TableImport]:
-    """To MySQL, café and cafe are one name."""
-    return [table for table in tables if table.target == tuple(map(storable, name))]
+    alike = imports.filter(*conditions, database=stored.database, table=stored.table).select_related("job")
+    return [table for table in alike if table.target == stored]  # To MySQL, café and cafe are one name.
 
 
 def _writes(job: ImportJob, name: TableName) -> list[_Write]:
     """The latest first. A job that starts again keeps its number, so numbers do not give that order."""
-    written = _written_by_others(job, name)
-    if not _exactly(written.exclude(job__state__in=SUCCESSFUL), name):
+    if not _other_imports(job, name, _HAS_WRITTEN, ~Q(job__state__in=SUCCESSFUL)):
         return []  # The usual case, in which no plan need be read.
     writes = []
-    for table in _exactly(written.select_related("job"), name):
-        plans = table.job.checkpoints.filter(
-            table_index=table.position, result_kind="TablePlan", state="done"
-        )
-        for step in plans:
+    for table in _other_imports(job, name, _HAS_WRITTEN):
+        if step := table.finished_plan():
             plan, is_verified = json.loads(step.result), table.settled_at is not None
             assert step.finished_at
             writes.append(

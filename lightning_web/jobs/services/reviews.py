@@ -15,11 +15,11 @@ from importer.conflicts.reversal import Side, swap_rows
 from importer.target.session import connect
 from lightning_web.jobs.errors import StateError
 from lightning_web.jobs.models import ConflictRecord, Connection, ImportJob, TableImport
-from lightning_web.jobs.models.job import ACTIVE
 from lightning_web.jobs.models.losses import file_hash
 from lightning_web.jobs.permissions import access, roles
 from lightning_web.jobs.permissions.roles import Role
 from lightning_web.jobs.reports import exports
+from lightning_web.jobs.scheduler import predecessors
 from lightning_web.jobs.services import steering
 
 FEW_CONFLICTS = 2000
@@ -41,12 +41,9 @@ def tables_named(job: ImportJob, name: str = "") -> QuerySet[TableImport]:
     """A job's tables, or the one called database.table, where either part may hold dots."""
     if not name:
         return job.tables.all()
-    readings = Q()
-    for at in (at for at, letter in enumerate(name) if letter == "."):
-        readings |= Q(database=name[:at], table=name[at + 1 :])
-    # To MySQL, café and cafe are one name.
-    alike = job.tables.filter(readings) if readings else job.tables.none()
-    return job.tables.filter(pk__in=[table.pk for table in alike if table.name == name])
+    # Compared here, as to MySQL café and cafe are one name.
+    names = job.tables.values_list("pk", "database", "table")
+    return job.tables.filter(pk__in=[pk for pk, *parts in names if ".".join(parts) == name])
 
 
 def find_conflicts(job: ImportJob, wanted: ConflictFilter | None = None) -> QuerySet[ConflictRecord]:
@@ -138,8 +135,5 @@ def require_imported(table: TableImport) -> None:
 
 def _require_at_rest(table: TableImport) -> None:
     require_imported(table)
-    job = table.job
-    same = TableImport.objects.filter(database=table.database, table=table.table, job__target=job.target)
-    busy = same.filter(job__state__in=ACTIVE, job__check_only=False, settled_at=None)
-    if any(other.target == table.target for other in busy):
+    if predecessors.is_being_imported(table.job, table.target):
         raise StateError("Another job is importing into the table.", at=table.name, fix="Wait for its end.")

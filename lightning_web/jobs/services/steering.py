@@ -126,16 +126,15 @@ def empty_table(job: ImportJob, table: TableImport, *, by: User | None) -> Impor
 
     _require_may_empty(job, table, by)
     _await_standstill(job)
-    plans = job.checkpoints.filter(table_index=table.position, result_kind="TablePlan", state="done")
-    if plan := plans.first():
+    if plan := table.finished_plan():
         assert plan.finished_at
         if later := predecessors.verified_since(job, table.target, plan.finished_at):
             problem = f"Job {later[0].job_id} has imported into it since, so it is not emptied."
             raise StateError(problem, at=table.name, fix="Cancel this job, or run TRUNCATE TABLE yourself.")
         rows = truncate(job.settings, plan.result, f"job {job.pk}, which is emptying it", job.key)
-        removed = f"removing {wording.count(rows, 'row')}"
+        message = f"{by or 'A command'} has emptied {table.name}, removing {wording.count(rows, 'row')}."
     else:
-        removed = "which the job had not written to, was left as it is"
+        message = f"{table.name}, which the job had not written to, was left as it is."
     with transaction.atomic():
         blank = dict.fromkeys(("done_bytes", "rows_read", "rows_imported", "rows_rejected", "rows_lost"), 0)
         row = job.tables.filter(pk=table.pk)
@@ -144,11 +143,6 @@ def empty_table(job: ImportJob, table: TableImport, *, by: User | None) -> Impor
         # A worker that is just now starting the job has inspected the table as it was.
         ImportJob.objects.filter(pk=job.pk).update(revision=F("revision") + 1, tidy_at=timezone.now())
         ImportJob.objects.filter(pk=job.pk, state__in=ACTIVE).update(state="queued")
-        message = (
-            f"{by or 'A command'} has emptied {table.name}, {removed}."
-            if plan
-            else f"{table.name}, {removed}."
-        )
         audit.record(by, "empty table", job, message)
         lifecycle.record(job.pk, "info", message)
     job.refresh_from_db()
