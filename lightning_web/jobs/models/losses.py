@@ -13,6 +13,10 @@ def file_hash(path: str) -> int:
     return zlib.crc32(path.encode(errors="replace")) >> 1
 
 
+def json_text(value: object) -> str:
+    return to_json(value).decode()
+
+
 class ValuesField(models.JSONField):
     """JSON kept as text: MySQL and PostgreSQL would reorder a row's columns, and SQLite would parse it."""
 
@@ -20,7 +24,7 @@ class ValuesField(models.JSONField):
         return "TextField"
 
     def get_db_prep_value(self, value: object, connection: object, prepared: bool = False) -> str:
-        return to_json(value).decode()
+        return json_text(value)
 
 
 class ConflictRecord(models.Model):

@@ -6,13 +6,12 @@ from functools import lru_cache
 from django.db import connection, models
 from django.db.models import F, Sum
 from django.db.models.constants import OnConflict
-from pydantic_core import to_json
 
 from importer.conflicts.losses import Conflict, Reject, Values
 from importer.errors import Place
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ConflictRecord, ImportJob, RejectedRow, TableImport
-from lightning_web.jobs.models.losses import file_hash
+from lightning_web.jobs.models.losses import file_hash, json_text
 from lightning_web.jobs.scheduler import sql
 
 
@@ -25,7 +24,7 @@ def store_conflicts(table: TableImport, conflicts: Sequence[Conflict]) -> None:
     names = "index_name key lost_file lost_file_hash lost_line lost_values lost_time_zone"
     names += " kept_file kept_file_hash kept_line kept_values kept_time_zone"
     rows = [
-        (number, index_name, _json(key), *_side(*lost), *_side(*kept))
+        (number, index_name, json_text(key), *_side(*lost), *_side(*kept))
         for number, index_name, key, lost, kept in conflicts
     ]
     _insert_new(ConflictRecord, table, names, rows)
@@ -34,7 +33,15 @@ def store_conflicts(table: TableImport, conflicts: Sequence[Conflict]) -> None:
 def store_rejects(table: TableImport, rejects: Sequence[Reject]) -> int:
     """Returns how many the job has now. The caller holds the job's lock."""
     rows = [
-        (origin, _file_and_hash(at.file)[0], at.line, at.column or "", _json(value), storable(reason), *text)
+        (
+            origin,
+            _file_and_hash(at.file)[0],
+            at.line,
+            at.column or "",
+            json_text(value),
+            storable(reason),
+            *text,
+        )
         for origin, at, value, reason, _, text in rejects
     ]
     added = _insert_new(RejectedRow, table, "file line column value reason format heading text", rows)
@@ -47,17 +54,13 @@ def store_rejects(table: TableImport, rejects: Sequence[Reject]) -> int:
 
 def _side(at: Place | None, values: Values, time_zone: str) -> tuple[str, int, int | None, str, str]:
     file, digest = _file_and_hash(at.file if at else "")
-    return file, digest, at.line if at else None, _json(values), time_zone
+    return file, digest, at.line if at else None, json_text(values), time_zone
 
 
 @lru_cache(256)
 def _file_and_hash(path: str) -> tuple[str, int]:
     file = storable(path)
     return file, file_hash(file)
-
-
-def _json(value: object) -> str:
-    return to_json(value).decode()
 
 
 def _total(table: TableImport, field: str) -> int:

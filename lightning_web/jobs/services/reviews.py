@@ -1,6 +1,5 @@
 """Reviewing conflicts: a job's own, and those that Lightning has recorded on a target."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,7 +14,7 @@ from importer.conflicts.reversal import Side, swap_rows
 from importer.target.session import connect
 from lightning_web.jobs.errors import StateError
 from lightning_web.jobs.models import ConflictRecord, Connection, ImportJob, TableImport
-from lightning_web.jobs.models.losses import file_hash
+from lightning_web.jobs.models.losses import file_hash, json_text
 from lightning_web.jobs.permissions import access, roles
 from lightning_web.jobs.permissions.roles import Role
 from lightning_web.jobs.reports import exports
@@ -54,7 +53,7 @@ def find_conflicts(job: ImportJob, wanted: ConflictFilter | None = None) -> Quer
     if wanted.index:
         rows = rows.filter(index_name=wanted.index)
     if wanted.key:
-        as_stored = json.dumps(wanted.key, ensure_ascii=False)[1:-1]
+        as_stored = json_text(wanted.key)[1:-1]
         rows = rows.alias(key_text=Cast("key", TextField())).filter(key_text__contains=as_stored)
     if wanted.reviewed is not None:
         rows = rows.filter(reviewed__in=[wanted.reviewed])  # A bare `WHERE reviewed` would use no index.
