@@ -47,14 +47,18 @@ def rebase_ids(
         found = _next_ids(session, name)
         raising = {kind: next_id for kind, next_id in raising.items() if found.get(kind, 0) < next_id}
     if _AUTO_RANDOM in raising:
-        session.execute(f"ALTER TABLE {name.sql} AUTO_RANDOM_BASE = {raising[_AUTO_RANDOM]}")
+        session.execute(rebase_statement(name, raising[_AUTO_RANDOM], is_random=True))
     if _ROW_ID in raising and kinds.separate_allocators:
         _raise_row_id(session, name, raising[_ROW_ID])
     if _ROW_ID in raising or _AUTO_INCREMENT in raising:
-        # Without FORCE this never lowers an allocator.
         next_id = wanted.get(_AUTO_INCREMENT) or wanted[_ROW_ID]
-        session.execute(f"ALTER TABLE {name.sql} AUTO_INCREMENT = {next_id}")
+        session.execute(rebase_statement(name, next_id, is_random=False))
     return _verify(session, name, wanted)
+
+
+def rebase_statement(name: TableName, next_id: int, *, is_random: bool) -> str:
+    """Without FORCE it never lowers an allocator."""
+    return f"ALTER TABLE {name.sql} {'AUTO_RANDOM_BASE' if is_random else 'AUTO_INCREMENT'} = {next_id}"
 
 
 def _wanted_next_ids(kinds: IdKinds, greatest: GreatestIds) -> dict[str, int]:

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 
+from importer.physical.allocators import rebase_statement
 from importer.steps.table_work import TableWork
 from importer.target.describe import show_create
 from importer.target.retry import is_transient
@@ -34,8 +35,8 @@ def drop_cached_ids(work: TableWork, session: Session, greatest_id: int) -> None
     table = work.plan.table
     if not (greatest_id and (ids := id_column(table)) and _has_other_servers(session)):
         return
-    option = "AUTO_RANDOM_BASE" if table.auto_random else "AUTO_INCREMENT"
-    statement = f"ALTER TABLE {table.name.sql} {option} = {min(greatest_id + 1, 2**ids.counter_bits - 1)}"
+    next_id = min(greatest_id + 1, 2**ids.counter_bits - 1)
+    statement = rebase_statement(table.name, next_id, is_random=bool(table.auto_random))
     try:
         session.query_while(work.context.check, statement)  # It waits for open transactions on the table.
     except SqlError as error:
