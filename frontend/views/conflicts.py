@@ -95,11 +95,8 @@ def _back_to_list(request: PageRequest, job: ImportJob, anchor: str = "") -> Htt
 
 @require_safe
 def lightning_conflicts(request: PageRequest) -> HttpResponse:
-    connections, filters, number = (
-        access.connections_for(request.user),
-        LightningFilter(request.GET),
-        page_number(request),
-    )
+    connections = access.connections_for(request.user)
+    filters, number = LightningFilter(request.GET), page_number(request)
     connection = connections.filter(pk__in=numbers_in(request.GET.getlist("connection"))).first()
     context: dict[str, object] = {
         "jobs": access.jobs_for(request.user).filter(rows_lost__gt=0)[:MAX_RECENT_JOBS],

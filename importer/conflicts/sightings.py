@@ -72,7 +72,8 @@ class SightingWriter:
         self._pending = bytearray()
 
     def add_rows(self, rows: Rows, chosen: Words) -> None:
-        batch, backdrop = rows.batch, Backdrop(rows.batch.unit, rows.batch.time_zone or "")
+        batch = rows.batch
+        backdrop = Backdrop(batch.unit, batch.time_zone or "")
         self._add(chosen + batch.origin, batch.lines[chosen], backdrop, *_spell_rows(rows, chosen))
 
     def add_cells(self, origins: Words, found: Sequence[Cells], time_zone: str) -> None:
@@ -97,8 +98,11 @@ class SightingWriter:
         )
 
     def _add(self, origins: Words, lines: Words | int, backdrop: Backdrop, text: bytes, cuts: Words) -> None:
-        index, cuts = np.empty((_INDEX_WORDS, len(origins)), np.int64), cuts + self._size
-        index[0], index[1], index[2], index[3] = origins, cuts[:-1], cuts[1:], lines
+        index = np.empty((_INDEX_WORDS, len(origins)), np.int64)
+        index[0] = origins
+        index[1] = self._size + cuts[:-1]
+        index[2] = self._size + cuts[1:]
+        index[3] = lines
         index[4] = self._backdrops.setdefault(backdrop, len(self._backdrops))
         self._index.append(index)
         self._pending += text
@@ -120,15 +124,13 @@ def as_bytes(cell: str) -> bytes:
 
 
 def read_cells(rows: Rows, row: int) -> Cells:
-    text, _ = _spell_rows(rows, np.array([row]))
-    return _parse(text, [0], [len(text)])[0]
+    return _parse_all(*_spell_rows(rows, np.array([row])))[0]
 
 
 def source_cells(batch: Batch, rows: Sequence[int]) -> list[Cells]:
     """By the table's columns, as they were read."""
     fields = [-1 if field is None else field for field in batch.columns.fields]
-    text, cuts = _spell(batch.arena.data, batch, fields, np.array(rows, np.int64))
-    return _parse(text, cuts[:-1].tolist(), cuts[1:].tolist())
+    return _parse_all(*_spell(batch.arena.data, batch, fields, np.array(rows, np.int64)))
 
 
 def _spell_rows(rows: Rows, chosen: Words) -> tuple[bytes, Words]:
@@ -139,12 +141,14 @@ def _spell_rows(rows: Rows, chosen: Words) -> tuple[bytes, Words]:
 def _spell(data: Bytes, grids: Rows | Batch, columns: list[int], chosen: Words) -> tuple[bytes, Words]:
     """The rows as JSON, and the positions between them."""
     cells = grids.spans, grids.kinds, np.array(columns, np.int64), chosen
-    out, cuts = (
-        np.empty(kernels.room_for_rows(*cells) + PADDING, np.uint8),
-        np.zeros(len(chosen) + 1, np.int64),
-    )
+    out = np.empty(kernels.room_for_rows(*cells) + PADDING, np.uint8)
+    cuts = np.zeros(len(chosen) + 1, np.int64)
     kernels.write_rows(data, *cells, out, cuts[1:])
     return out[: cuts[-1]].tobytes(), cuts
+
+
+def _parse_all(text: bytes, cuts: Words) -> list[Cells]:
+    return _parse(text, cuts[:-1].tolist(), cuts[1:].tolist())
 
 
 def _parse(text: bytes | mmap.mmap, starts: list[int], ends: list[int]) -> list[Cells]:

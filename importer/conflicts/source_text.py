@@ -16,7 +16,8 @@ _Cell = tuple[int, bytes]  # A kind, and the text.
 def source_text(settings: Settings, table: Table, chunk: Chunk, batch: Batch, row: int) -> SourceText:
     """A CSV row is copied. Others are written anew from their values, under the columns' names."""
     if batch.extents is not None:
-        (heading, line_end), text = _csv_frame(chunk.state), batch.arena.read(int(batch.extents[row]))
+        heading, line_end = _csv_frame(chunk.state)
+        text = batch.arena.read(int(batch.extents[row]))
         return SourceText("csv", heading, text if text.endswith(line_end) else text + line_end)
     cells = {
         column.name: _cell(batch, field, row)

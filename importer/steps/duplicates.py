@@ -92,7 +92,8 @@ def _find_batch(work: TableWork, origin: int) -> tuple[Batch, int]:
 
 
 def _find_row(work: TableWork, table: Table, origin: int) -> tuple[Place, Cells]:
-    (batch, row), rows = _find_batch(work, origin), Rows(table)
+    batch, row = _find_batch(work, origin)
+    rows = Rows(table)
     rows.arrange(batch)
     return batch.place(row), read_cells(rows, row)
 

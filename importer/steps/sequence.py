@@ -56,7 +56,8 @@ class StepSequence:
 
     def run(self, run_step: Callable[[Step[Any]], Record]) -> None:
         while found := self._job.take():
-            (age, step), known = found, len(self._identities)
+            age, step = found
+            known = len(self._identities)
             try:
                 result = run_step(step)
             except NotYet:

@@ -42,7 +42,8 @@ class ServiceDesk:
         tidb = document.get("tidb", {})
         if not isinstance(tidb, dict):
             raise SettingsError("It must be a table.", at="tidb")
-        connection, (storage, path) = self._pick_connection(tidb), self._pick_storage(source)
+        connection = self._pick_connection(tidb)
+        storage, path = self._pick_storage(source)
         document = overlay(document, {"tidb": dict.fromkeys(_SUPPLIED_KEYS)})
         draft = Draft(connection=connection, storage=storage, path=path, settings=document)
         return submissions.submit_draft(self._user, draft).pk

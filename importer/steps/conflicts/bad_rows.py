@@ -13,14 +13,11 @@ from importer.steps.conflicts.reporting import Rejects
 class BadRows(Rejects):
     def reject(self, chunk: Chunk, batch: Batch, errors: Mapping[int, ImporterError]) -> None:
         """`batch` is as it was read, and `errors` are by its rows."""
-        table, settings, origin = self._work.plan.table, self._work.context.settings, batch.origin
+        table, settings = self._work.plan.table, self._work.context.settings
         shown = printable_values(table, source_cells(batch, list(errors)))
         for (row, error), own in zip(errors.items(), shown, strict=True):
             at = error.at if isinstance(error.at, Place) else batch.place(row)
-            values, text = (
-                {} if row in batch.misfits else own,
-                source_text(settings, table, chunk, batch, row),
-            )
-            self.add(
-                Reject(origin + row, at, values.get(at.column or ""), error.problem, values, text), error
-            )
+            values = {} if row in batch.misfits else own
+            text = source_text(settings, table, chunk, batch, row)
+            reject = Reject(batch.origin + row, at, values.get(at.column or ""), error.problem, values, text)
+            self.add(reject, error)

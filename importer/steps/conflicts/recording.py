@@ -37,7 +37,8 @@ class RecordConflicts(TableStep[Record]):
         return self.upload_rank or super().rank
 
     def run(self, context: Context) -> Record:
-        work, [settled] = TableWork(context, self.table), context.results(Settled, self.table)
+        work = TableWork(context, self.table)
+        [settled] = context.results(Settled, self.table)
         assert settled.outcome
         verdicts = settled.outcome.verdicts.open()[: settled.outcome.recorded]
         chunks = recipe_for(work.plan.mode).chunks_done(context, self.table)

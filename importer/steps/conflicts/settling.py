@@ -127,7 +127,8 @@ class StartChunks(LedgerStep[Record]):
     stage: int = START
 
     def run(self, context: Context) -> Record:
-        work, [settled] = TableWork(context, self.table), context.results(Settled, self.table)
+        work = TableWork(context, self.table)
+        [settled] = context.results(Settled, self.table)
         if settled.in_order:
             from importer.steps.logical.in_order import load_in_order
 

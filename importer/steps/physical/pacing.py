@@ -32,7 +32,8 @@ class OpenNextEngine(TableStep[Record]):
         return _AFTER_UPLOAD
 
     def run(self, context: Context) -> Record:
-        [plan], following = context.results(TablePlan, self.table), self.engine + 1
+        [plan] = context.results(TablePlan, self.table)
+        following = self.engine + 1
         chunks = [
             EncodeChunk(table=self.table, engine=following, part=scanned.first_part, chunk=chunk)
             for scanned in context.results(Scanned, self.table)
