@@ -5,6 +5,7 @@ from django.db.models import Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 
 from lightning_web.jobs.models import AuditEntry, Event, ImportJob, JobState, RejectedRow, TableImport
+from lightning_web.jobs.services.repairs import WAITING
 from lightning_web.jobs.services.reviews import ConflictFilter
 
 MAX_SEARCH_CHARS = 200
@@ -105,7 +106,7 @@ class RejectFilter(Filter):
 
     def apply(self, rejects: QuerySet[RejectedRow]) -> QuerySet[RejectedRow]:
         if state := self.chosen("state"):
-            rejects = rejects.filter(reimport__isnull=state == "open")
+            rejects = rejects.filter(WAITING if state == "open" else ~WAITING)
         return rejects.filter(_holding(self.chosen("q"), "file", "column", "reason"))
 
 

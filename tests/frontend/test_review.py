@@ -84,8 +84,19 @@ def test_only_the_rows_that_were_edited_are_imported_again(operator, job, table)
     assert "Sent again: queued" in text_of(operator.get(f"/jobs/{job.pk}/rejects/?state=sent"))
 
 
+def test_a_row_whose_repair_was_cancelled_is_to_be_repaired_again(operator, job, table):
+    def listed(state):
+        return operator.get(f"/jobs/{job.pk}/rejects/", {"state": state}).context["page"].paginator.count
+
+    operator.post(f"/jobs/{job.pk}/tables/0/reimport/", {f"row-{table.rejected_rows.first().pk}": "0,mended"})
+    assert (listed("open"), listed("sent")) == (29, 1)
+    update(ImportJob.objects.first(), state="cancelled")
+    assert (listed("open"), listed("sent")) == (30, 0)
+
+
 def test_rejects_are_those_of_the_table_with_exactly_that_name(operator, job, table):
-    other = update(add_losses(job, 1), database="a.b", table="café")
+    other = add_losses(job, 1)
+    job.tables.filter(pk=other.pk).update(database="a.b", table="café")
     for name, found in ("a.b.café", other), ("a.b.cafe", None):
         assert operator.get(f"/jobs/{job.pk}/rejects/", {"table": name}).context["table"] == found
 

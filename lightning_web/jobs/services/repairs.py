@@ -18,6 +18,9 @@ from lightning_web.jobs.services import steering, submissions, uploads
 from lightning_web.jobs.services.drafts import Draft
 from lightning_web.jobs.services.reviews import require_imported, tables_named
 
+# The rejects for which `is_waiting` holds.
+WAITING = Q(reimport=None) | Q(reimport__state=JobState.CANCELLED)
+
 # What says how rows are read and written. The rest of a job's settings said where they were to be found.
 _KEPT = {
     "mydumper": ("csv", "columns", "ignore-columns", "data-character-set", "case-sensitive"),
@@ -54,7 +57,7 @@ def reimport_rejects(
     """
     roles.require(by, Role.OPERATOR)
     _require_repairable(table)
-    waiting = table.rejected_rows.filter(Q(reimport=None) | Q(reimport__state=JobState.CANCELLED))
+    waiting = table.rejected_rows.filter(WAITING)
     chosen = waiting.filter(pk__in=list(repairs)) if repairs else waiting
     if repairs and upload:
         raise SettingsError("Send either repaired rows or an upload of repaired files.")
