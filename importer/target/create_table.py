@@ -55,6 +55,18 @@ def read_engine(sql: str, name: TableName) -> str:
     return option(_split_table(sql, name)[1], "ENGINE")
 
 
+def has_separate_row_ids(sql: str, name: TableName, *, clusters_by_default: bool) -> bool:
+    """Whether TiDB gives it hidden row ids from an allocator that AUTO_INCREMENT does not share."""
+    items, options = _split_table(sql, name)
+    if option(options, "AUTO_ID_CACHE") != "1":
+        return False
+    for item in items:
+        if any(key.kind == "PRIMARY" for key in _keys_in(item)):
+            is_stated_clustered = find(item[1:], "CLUSTERED")
+            return not (is_stated_clustered or (clusters_by_default and not find(item[1:], "NONCLUSTERED")))
+    return True
+
+
 def read_foreign_keys(sql: str, name: TableName) -> list[ForeignKey]:
     if "REFERENCES" not in sql.upper():
         return []
@@ -90,7 +102,7 @@ def _split_table(sql: str, name: TableName) -> tuple[list[list[Token]], list[Tok
 def _read_table(sql: str, name: TableName, inherited: Collation) -> Table:
     items, options = _split_table(sql, name)
     collation = inherited.under(options)
-    keys = [key for item in items for key in ([_read_key(item)] if _is_key(item) else _inline_keys(item))]
+    keys = [key for item in items for key in _keys_in(item)]
     primary = {part[0].value.lower() for key in keys if key.kind == "PRIMARY" for part in key.parts}
     visible = [item for item in items if not _is_key(item) and not find(item[1:], "INVISIBLE")]
     columns = tuple(_read_column(item, collation, item[0].value.lower() in primary) for item in visible)
@@ -101,6 +113,10 @@ def _read_table(sql: str, name: TableName, inherited: Collation) -> Table:
 
 def _is_key(item: list[Token]) -> bool:
     return item[0].key in (*_KEY_WORDS, "CONSTRAINT") or (item[0].key, token_at(item, 1).key) in _KEY_PHRASES
+
+
+def _keys_in(item: list[Token]) -> list[_Key]:
+    return [_read_key(item)] if _is_key(item) else _inline_keys(item)
 
 
 def _attributes(item: list[Token]) -> list[Token]:

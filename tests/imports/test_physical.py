@@ -1,6 +1,7 @@
 """The sequence of a physical import, on the simulator."""
 
 import sys
+import uuid
 from collections import Counter
 
 import pytest
@@ -192,6 +193,37 @@ def test_each_allocator_ends_just_above_the_greatest_id(simulator, tmp_path, col
     assert next_ids.items() <= simulator.table("shop", "t").next_ids.items()
     assert receipt.next_id == next(iter(next_ids.values()), None)
     assert ("rebase" in simulator.call_names()) == (receipt.next_id not in (None, 5000))
+
+
+@pytest.fixture
+def without_insert(simulator):
+    """Settings under which a user who may not INSERT can import."""
+    user = f"u{uuid.uuid4().hex[:8]}"
+    simulator.query(f"CREATE USER '{user}'@'127.0.0.1' IDENTIFIED BY 'secret'")
+    for rights in "SUPER, PROCESS ON *.*", "SELECT, CREATE, ALTER ON shop.*":
+        simulator.query(f"GRANT {rights} TO '{user}'@'127.0.0.1'")
+    return {"tidb": {"user": user, "password": "secret"}, "post-restore": {"analyze": "off"}}
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_row_ids_that_the_user_could_not_move_stop_the_job_before_it_writes(
+    simulator, tmp_path, without_insert, exists
+):
+    definition = "CREATE TABLE shop.t (id INT PRIMARY KEY NONCLUSTERED) AUTO_ID_CACHE=1"
+    if exists:
+        simulator.query("CREATE DATABASE shop")
+        simulator.query(definition)
+    write_files(tmp_path, {"shop.t.csv": "id\n1\n"} | ({} if exists else {"shop.t-schema.sql": definition}))
+    with pytest.raises(TargetError, match=r"lacks INSERT on shop\.t.*AUTO_ID_CACHE=1"):
+        import_physically(simulator, tmp_path, without_insert)
+    assert not simulator.calls
+    assert bool(simulator.catalog.databases) == exists
+
+
+def test_a_table_without_row_ids_needs_no_insert_right(simulator, tmp_path, without_insert):
+    definition = "CREATE TABLE t (id INT PRIMARY KEY AUTO_INCREMENT) AUTO_ID_CACHE=1"
+    write_files(tmp_path, {"shop.t.csv": "id\n7\n", "shop.t-schema.sql": definition})
+    assert import_physically(simulator, tmp_path, without_insert).receipts["shop", "t"].next_id == 8
 
 
 def test_import_mode_is_renewed_while_a_statement_takes_long(simulator, source):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from importer.errors import SourceError, TargetError, UnsupportedError
-from importer.target.create_table import read_create_table
+from importer.target.create_table import has_separate_row_ids, read_create_table
 from importer.target.describe import describe_table, escape_members
 from importer.target.session import connect
 from importer.target.table import AutoRandom, Column, ColumnType, Family, KeyPart, TableName, UniqueKey
@@ -124,3 +124,20 @@ def test_views_and_tables_without_transactions_are_refused(mariadb, database):
 def test_malformed_ddl_is_an_error_that_names_the_table(body):
     with pytest.raises(SourceError, match=r"db\.t"):
         read_create_table(f"CREATE TABLE t {body}", NAME, "utf8mb4_bin")
+
+
+@pytest.mark.parametrize(
+    ("definition", "clusters_by_default", "expected"),
+    [
+        ("(a INT)", True, False),
+        ("(a INT) AUTO_ID_CACHE=100", True, False),
+        ("(clustered INT) AUTO_ID_CACHE 1", True, True),
+        ("(a INT KEY) AUTO_ID_CACHE=1", True, False),
+        ("(a INT KEY) AUTO_ID_CACHE=1", False, True),
+        ("(a INT PRIMARY KEY NONCLUSTERED) AUTO_ID_CACHE=1", True, True),
+        ("(a INT, PRIMARY KEY (a) /*T![clustered_index] CLUSTERED */) /*T! AUTO_ID_CACHE=1 */", False, False),
+    ],
+)
+def test_row_ids_with_their_own_allocator_are_recognized(definition, clusters_by_default, expected):
+    sql, name = f"CREATE TABLE t {definition}", TableName("shop", "t")
+    assert has_separate_row_ids(sql, name, clusters_by_default=clusters_by_default) == expected
