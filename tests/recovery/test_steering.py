@@ -56,12 +56,19 @@ def test_a_job_stopped_by_a_limit_goes_on_once_it_is_raised(site, workload, admi
     assert (site.resume(job).state, job.rows_imported) == ("succeeded_with_rejects", 1809)
 
 
-@physical
-def test_a_half_ingested_table_is_half_ingested_until_it_is_emptied(site, workload, admin):
-    job, simulator = workload.submit(), workload.server
-    once_before(simulator, "ingest", lambda: lifecycle.cancel(job.pk, "Cancelled."))
+@pytest.fixture
+def half_ingested(site, workload):
+    """A cancelled job, and the table that it was ingesting."""
+    job = workload.submit()
+    once_before(workload.server, "ingest", lambda: lifecycle.cancel(job.pk, "Cancelled."))
     site.run(job)
     [table] = [table for table in job.tables.all() if table.is_half_ingested]
+    return job, table
+
+
+@physical
+def test_a_half_ingested_table_is_half_ingested_until_it_is_emptied(simulator, half_ingested, admin):
+    job, table = half_ingested
     assert simulator.pairs(*table.target)
     assert simulator.leftovers() == {}
     steering.empty_table(job, table, by=admin)
@@ -70,11 +77,8 @@ def test_a_half_ingested_table_is_half_ingested_until_it_is_emptied(site, worklo
 
 
 @physical
-def test_a_table_that_was_made_anew_and_filled_by_others_is_not_emptied(site, workload, admin):
-    job, simulator = workload.submit(), workload.server
-    once_before(simulator, "ingest", lambda: lifecycle.cancel(job.pk, "Cancelled."))
-    site.run(job)
-    [table] = [table for table in job.tables.all() if table.is_half_ingested]
+def test_a_table_that_was_made_anew_and_filled_by_others_is_not_emptied(simulator, half_ingested, admin):
+    job, table = half_ingested
     for statement in "DROP TABLE {}", "CREATE TABLE {} (a INT)", "INSERT INTO {} VALUES (1)":
         simulator.query(statement.format(table.target.sql))
     with pytest.raises(TargetError, match="not the job's"):
