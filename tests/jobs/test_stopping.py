@@ -7,10 +7,11 @@ from django.utils import timezone
 
 from importer.errors import BadValueError, Place, SourceError
 from importer.steps.step import Interrupted, Progress
+from importer.target.connection import SqlError
 from importer.target.table import TableName
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.reports.timeline import table_statuses
-from lightning_web.jobs.scheduler import lifecycle, recovery
+from lightning_web.jobs.scheduler import lifecycle, recovery, setbacks
 from lightning_web.jobs.scheduler.timer import Timer
 from tests.jobs.fakes import Task, once, raising
 
@@ -53,6 +54,24 @@ def test_a_failure_stops_the_steps_that_run_beside_it(world):
     job = world.run()
     assert world.ran == ["plan", "slow", "bad"]
     assert not job.checkpoints.filter(state="running").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "failures", "attempts", "state"),
+    [(9005, 3, 4, "succeeded"), (9005, 9, 4, "failed"), (1064, 9, 1, "failed")],
+)
+def test_a_step_that_outlasts_the_patience_still_gets_four_attempts_at_a_passing_fault(
+    world, monkeypatch, code, failures, attempts, state
+):
+    def checksum(*_):
+        if world.ran.count("checksum") <= failures:
+            raise SqlError(code, "It went wrong")
+
+    monkeypatch.setattr(setbacks, "TARGET_PATIENCE_S", 0)
+    monkeypatch.setattr(setbacks, "RETRY_PAUSE_S", 0)
+    world.plan(Task(name="checksum"))
+    world.actions["checksum"] = checksum
+    assert (world.run().state, world.ran.count("checksum")) == (state, attempts)
 
 
 def test_a_crash_is_told_apart_and_its_text_stays_out_of_the_report(world):

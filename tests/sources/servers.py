@@ -30,6 +30,9 @@ class Server(ThreadingHTTPServer):
     def drops_left(self):
         return self.drops
 
+    def forget_requests(self):
+        self.requests.clear()
+
     def authorizations(self):
         return {headers["Authorization"] for _, headers in self.requests}
 

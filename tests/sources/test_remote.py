@@ -4,13 +4,16 @@ import base64
 import gzip
 import json
 import random
+import time
 import traceback
+from datetime import timedelta
+from types import SimpleNamespace
 from urllib.parse import quote
 
 import pytest
 
 from importer.errors import ImporterError, SourceError
-from importer.sources import remote
+from importer.sources import clouds, remote
 from importer.sources.plan import plan_sources
 from importer.sources.storage import open_storage
 from importer.sources.streams import open_text
@@ -133,6 +136,26 @@ def test_a_connection_dropped_mid_read_loses_nothing(cloud):
         cloud.drop(3)
         assert start + read_all(file) == BLOB
     assert cloud.drops_left() == 0
+
+
+def test_a_gcs_token_is_renewed_before_it_expires_even_within_a_file(gcs, monkeypatch):
+    from google.auth import _helpers, jwt
+
+    def read_after(elapsed_s, read):
+        """The bytes, and the claims of the one token that was sent for them."""
+        monkeypatch.setattr(clouds, "time", SimpleNamespace(time=lambda: start_s + elapsed_s))
+        monkeypatch.setattr(_helpers, "utcnow", lambda: start + timedelta(seconds=elapsed_s))
+        gcs.forget_requests()
+        data = read()
+        [header] = gcs.authorizations()
+        return data, jwt.decode(header.removeprefix("Bearer "), verify=False)
+
+    start_s, start = time.time(), _helpers.utcnow()
+    with open_storage(gcs.uri.format("dump")).open_seekable("sub folder/db.t.3.csv") as file:
+        head, first = read_after(clouds.CLIENT_LIFETIME_S, lambda: file.read(100_000))
+        rest, second = read_after(2 * clouds.CLIENT_LIFETIME_S, lambda: file.read(len(BLOB)))
+    assert head + rest == BLOB
+    assert first["iat"] < second["iat"] < first["exp"]
 
 
 def test_a_missing_object_or_prefix_is_named(cloud):
