@@ -6,8 +6,8 @@ from pydantic import ByteSize
 
 
 def counted(count: int, noun: str) -> str:
-    """As in "1 field" and "2 fields"."""
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+    """As in "1 field" and "2,000 fields"."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def first_few(names: Sequence[str], most: int = 5) -> str:

@@ -15,13 +15,14 @@ from django.utils.html import format_html
 
 from frontend import signposts
 from importer.errors import BadValueError, DuplicateKeyError, SettingsError, SourceError, UnsupportedError
+from importer.phrases import counted
 from lightning_web.jobs import wording
 from lightning_web.jobs.failure import Failure
 from lightning_web.jobs.models import ImportJob, JobState
 from lightning_web.jobs.permissions import roles
 
 register = template.Library()
-register.filter("count", wording.count)
+register.filter("count", counted)
 register.filter("with_fields", signposts.with_fields)
 register.filter("role", roles.role_of)
 

@@ -21,7 +21,7 @@ from frontend.http import (
     requested_job,
 )
 from importer.errors import ImporterError
-from lightning_web.jobs import wording
+from importer.phrases import counted
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.permissions import access
 from lightning_web.jobs.reports import receipts
@@ -63,7 +63,7 @@ def mark(request: PageRequest, pk: int) -> HttpResponse:
         wanted = replace(wanted, ids=single or numbers_in(sent.getlist("ticked")))
     count = reviews.mark_conflicts(job, wanted, by=request.user, reviewed="reopen" not in sent)
     if not single:
-        messages.success(request, f"Marked {wording.count(count, 'conflict')} as reviewed.")
+        messages.success(request, f"Marked {counted(count, 'conflict')} as reviewed.")
     return _back_to_list(request, job, f"#conflict-{single[0]}" if single else "")
 
 

@@ -1,8 +1,4 @@
-"""Numbers as people read them."""
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+"""Durations and percentages as people read them."""
 
 
 def duration(seconds: float) -> str:

@@ -10,6 +10,7 @@ from django.db import models
 from django.utils import timezone
 
 from importer.config import Settings, build_settings
+from importer.phrases import counted
 from lightning_web.jobs import wording
 from lightning_web.jobs.documents import Document
 from lightning_web.jobs.encryption import decrypt, encrypt
@@ -206,7 +207,7 @@ class ImportJob(models.Model):
     @property
     def summary(self) -> str:
         """How the job stands, in one sentence."""
-        tables = wording.count(self.table_count, "table")
+        tables = counted(self.table_count, "table")
         if failure := self.failure:
             return f"Failed: {failure.headline}"
         rejects = f"; {self.rows_rejected:,} rejected" if self.rows_rejected else ""
@@ -214,7 +215,7 @@ class ImportJob(models.Model):
         if self.has_succeeded and self.check_only:
             return f"Checked {tables}{rejects}; nothing was written."
         if self.has_succeeded:
-            rows, took = wording.count(self.rows_imported, "row"), wording.duration(self.elapsed_s or 0)
+            rows, took = counted(self.rows_imported, "row"), wording.duration(self.elapsed_s or 0)
             return f"Imported {rows} into {tables} in {took}{rejects}."
         if self.state == JobState.QUEUED:
             return f"Waiting for {self.waiting_for or 'a worker.'}"

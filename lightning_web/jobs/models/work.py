@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from importer.phrases import counted
 from importer.target.table import TableName
 from lightning_web.jobs import wording
 from lightning_web.jobs.models.job import ImportJob
@@ -77,7 +78,7 @@ class TableImport(models.Model):
 
 
 def _describe(column: str, reason: str, count: int, examples: list[str]) -> str:
-    note = f"{column}: {wording.count(count, 'value')} {'was' if count == 1 else 'were'} {reason}"
+    note = f"{column}: {counted(count, 'value')} {'was' if count == 1 else 'were'} {reason}"
     return f"{note} ({', '.join(examples)})" if examples else note
 
 

@@ -5,7 +5,7 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from importer.errors import ScratchLostError
-from lightning_web.jobs import wording
+from importer.phrases import counted
 from lightning_web.jobs.failure import CRASH, Failure
 from lightning_web.jobs.models import Checkpoint, ImportJob, StepState, TableImport
 from lightning_web.jobs.scheduler import lifecycle, presence, roster
@@ -36,7 +36,7 @@ def _requeue(is_lost: Q, call: Call) -> None:
                 fix = "Check the workers' memory and their log, then resume the job."
                 lifecycle.fail(job_id, Failure(CRASH, "", problem, fix))
             if count := lost.update(lost_leases=0 if deadly else F("lost_leases") + 1, **_TAKEN_BACK):
-                steps = wording.count(count, "step")
+                steps = counted(count, "step")
                 lifecycle.record(job_id, "warning", f"A worker died or stalled, so {steps} will run again.")
                 ledger.forget_calls()  # The worker may have taken some with it.
                 ledger.call_for_help()

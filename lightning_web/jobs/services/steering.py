@@ -8,7 +8,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from importer.config import build_settings
-from lightning_web.jobs import wording
+from importer.phrases import counted
 from lightning_web.jobs.documents import Document, nest, overlay
 from lightning_web.jobs.errors import StateError
 from lightning_web.jobs.models import ImportJob, TableImport
@@ -132,7 +132,7 @@ def empty_table(job: ImportJob, table: TableImport, *, by: User | None) -> Impor
             problem = f"Job {later[0].job_id} has imported into it since, so it is not emptied."
             raise StateError(problem, at=table.name, fix="Cancel this job, or run TRUNCATE TABLE yourself.")
         rows = truncate(job.settings, plan.result, f"job {job.pk}, which is emptying it", job.key)
-        message = f"{by or 'A command'} has emptied {table.name}, removing {wording.count(rows, 'row')}."
+        message = f"{by or 'A command'} has emptied {table.name}, removing {counted(rows, 'row')}."
     else:
         message = f"{table.name}, which the job had not written to, was left as it is."
     with transaction.atomic():
