@@ -17,7 +17,7 @@ from importer.config import build_settings
 from importer.errors import ImporterError
 from importer.preview.presets import PRESETS
 from importer.preview.records import Proposal
-from lightning_web.jobs.documents import Document, flatten, is_under, nest
+from lightning_web.jobs.documents import Document, flatten, nest
 from lightning_web.jobs.models import Connection, ImportConfig, ImportJob, Storage, Upload, Webhook
 from lightning_web.jobs.permissions import access, trust
 from lightning_web.jobs.services import registry, submissions
@@ -155,10 +155,11 @@ class ConfigForm(ImportForm):
 
 def draft_like(original: ImportJob | ImportConfig) -> tuple[Draft, Document]:
     """What a job or a config asked for, and its flat settings. A check's clone is a real import."""
-    is_job = isinstance(original, ImportJob)
-    stated = flatten(original.masked_settings if isinstance(original, ImportJob) else original.settings)
-    stated = {key: value for key, value in stated.items() if is_under(key, trust.PERMITTED)}
-    if is_job:
+    names = ["connection", "storage", "webhook", "path", "name"]
+    if isinstance(original, ImportJob):
+        names.append("upload")
+        stated = trust.permitted_part(flatten(original.masked_settings))
         stated.pop("lightning.check-only", None)
-    names = ("connection", "storage", "webhook", "path", "name", *(["upload"] * is_job))
+    else:
+        stated = trust.permitted_part(flatten(original.settings))
     return Draft(settings=nest(stated), **{name: getattr(original, name) for name in names}), stated

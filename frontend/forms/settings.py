@@ -15,7 +15,7 @@ from frontend.forms.setting_fields import (
 )
 from importer.config import build_settings, dump_toml, parse_toml
 from importer.config.source import DataCharset
-from lightning_web.jobs.documents import Document, flatten, is_under, nest
+from lightning_web.jobs.documents import Document, flatten, nest
 from lightning_web.jobs.permissions import trust
 
 BACKEND = "tikv-importer.backend"
@@ -144,7 +144,7 @@ class SettingsForm(forms.Form):
 
     def show(self, stated: Document) -> None:
         """Put each setting in its field, and the rest in the TOML."""
-        rest = {key: value for key, value in stated.items() if is_under(key, trust.PERMITTED)}
+        rest = trust.permitted_part(stated)
         self.initial["mode"] = "physical" if rest.pop(BACKEND, "") == "local" else "logical"
         *routes, last = rest.pop("routes", None) or [None]
         if last and last == _route_into(last["target-schema"]):
@@ -166,7 +166,7 @@ class SettingsForm(forms.Form):
         if data["mode"] == "physical":
             in_fields[BACKEND] = BACKENDS["physical"]
         pasted = flatten(build_settings(parse_toml(data["toml"])).document(masked=True))
-        kept = {key: value for key, value in pasted.items() if is_under(key, trust.PERMITTED)}
+        kept = trust.permitted_part(pasted)
         shown = {BACKEND: BACKENDS[data["mode"]]} | in_fields
         notices = []
         if dropped := sorted(pasted.keys() - kept.keys()):

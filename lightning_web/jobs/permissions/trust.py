@@ -28,7 +28,7 @@ _PERMITTED_BY_SECTION = {
     "tidb": """sql-mode session-vars max-allowed-packet build-stats-concurrency distsql-scan-concurrency
         index-serial-scan-concurrency checksum-table-concurrency log-level""",
 }
-PERMITTED = frozenset(
+_PERMITTED = frozenset(
     {"conflict", "routes", "post-restore", "cron"}
     | {f"{section}.{key}" for section, keys in _PERMITTED_BY_SECTION.items() for key in keys.split()}
 )
@@ -36,9 +36,14 @@ PERMITTED = frozenset(
 _NO_FOLDER = os.devnull
 
 
+def permitted_part(flat: Document) -> Document:
+    """Of settings under their dotted keys."""
+    return {key: value for key, value in flat.items() if is_under(key, _PERMITTED)}
+
+
 def check_settings(stated: Settings) -> None:
     """Refuse whatever is not on the allow-list."""
-    refused = [key for key in flatten(stated.document(masked=True)) if not is_under(key, PERMITTED)]
+    refused = [key for key in flatten(stated.document(masked=True)) if not is_under(key, _PERMITTED)]
     if not refused and stated.tidb.security is not None:
         refused = ["tidb.security"]  # Even an empty one would displace the connection's certificates.
     if refused:
