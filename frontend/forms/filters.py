@@ -4,12 +4,12 @@ from django import forms
 from django.db.models import Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 
+from frontend.http import numbers_in
 from lightning_web.jobs.models import AuditEntry, Event, ImportJob, JobState, RejectedRow, TableImport
 from lightning_web.jobs.services.repairs import WAITING
 from lightning_web.jobs.services.reviews import ConflictFilter
 
 MAX_SEARCH_CHARS = 200
-MAX_ID_DIGITS = 18
 AUDITED_KINDS = ("job", "config", "upload", "connection", "storage", "webhook", "user", "token")
 
 
@@ -41,9 +41,7 @@ class JobFilter(Filter):
         matches = _holding(
             text, "name", "source", "target", "connection__name", "storage__name", "created_by__username"
         )
-        if (digits := text.removeprefix("#")).isdecimal() and len(digits) <= MAX_ID_DIGITS:
-            matches |= Q(pk=int(digits))
-        return jobs.filter(matches)
+        return jobs.filter(matches | Q(pk__in=numbers_in([text.removeprefix("#")])))
 
 
 class TableFilter(Filter):

@@ -22,8 +22,12 @@ def find(candidates: QuerySet[Any], reference: str | int) -> Any:
     if not text.isprintable():
         return None
     by_name = candidates.filter(name=text).first() if isinstance(reference, str) else None
+    return by_name or find_by_id(candidates, text)
+
+
+def find_by_id(candidates: QuerySet[Any], text: str) -> Any:
     is_id = text.isdecimal() and len(text) <= MAX_ID_DIGITS
-    return by_name or (candidates.filter(pk=int(text)).first() if is_id else None)
+    return candidates.filter(pk=int(text)).first() if is_id else None
 
 
 @extend_schema_field({"oneOf": [{"type": "string"}, {"type": "integer"}], "description": "A name or an id."})
@@ -81,11 +85,8 @@ class UploadId(serializers.Field[Model, Any, int, Any]):
         super().__init__(required=False, allow_null=True)
 
     def to_internal_value(self, data: object) -> Model:
-        if (
-            upload := access.uploads_for(self.context["request"].user)
-            .filter(pk=Id().run_validation(data))
-            .first()
-        ):
+        uploads = access.uploads_for(self.context["request"].user)
+        if upload := uploads.filter(pk=Id().run_validation(data)).first():
             return upload
         raise serializers.ValidationError("You have no such upload.")
 

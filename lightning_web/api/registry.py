@@ -16,12 +16,12 @@ from importer.conflicts.lightning_records import SOURCES, RecordPage
 from importer.preview.browse import Folder
 from lightning_web.api.base import BaseViewSet, reply, schema_of
 from lightning_web.api.fields import (
-    MAX_ID_DIGITS,
     NameOrId,
     SettingsField,
     StrictSerializer,
     Text,
     find,
+    find_by_id,
     names_of,
     parameters_field,
 )
@@ -124,12 +124,7 @@ class NamedViewSet(viewsets.ModelViewSet[Any], BaseViewSet):
         reference = self.kwargs["pk"]
         visible = self.get_queryset()
         # In an address the id comes first, so that no name can shadow it.
-        found = (
-            find(visible, int(reference))
-            if reference.isdecimal() and len(reference) <= MAX_ID_DIGITS
-            else None
-        )
-        if found := found or find(visible, reference):
+        if found := find_by_id(visible, reference) or find(visible, reference):
             return found
         raise Http404
 
