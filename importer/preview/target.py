@@ -7,6 +7,11 @@ from importer.target.session import connect
 MAX_DATABASES = 1000
 
 
+def server_version(settings: Settings) -> str:
+    with connect(settings) as session:
+        return session.server.version_text
+
+
 def list_databases(settings: Settings) -> list[str]:
     hidden = {name.lower() for name in (*SYSTEM_DATABASES, settings.lightning.meta_schema_name)}
     with connect(settings) as session:

@@ -25,12 +25,6 @@ ScratchNeed = Literal["plan", "own", "unlikely"]
 logger = logging.getLogger(__name__)
 
 
-def test_connection(settings: Settings) -> str:
-    """The server's version."""
-    with connect(settings) as session:
-        return session.server.version_text
-
-
 def scratch_folder(settings: Settings, default_root: Path, job_key: str) -> Path:
     return Path(settings.tikv_importer.sorted_kv_dir or default_root).absolute() / f"job-{job_key}"
 

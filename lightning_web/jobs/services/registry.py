@@ -45,9 +45,9 @@ def apply_password(connection: Connection, password: str | None) -> None:
 
 def check_connection(connection: Connection) -> str:
     """The server's version. Raises TargetError if it cannot be reached."""
-    from importer.steps.duties import test_connection  # Loads the database and cluster clients.
+    from importer.preview.target import server_version  # Loads the database client.
 
-    return test_connection(build_settings(connection.document()))
+    return server_version(build_settings(connection.document()))
 
 
 def save_storage(storage: Storage, *, uri: str | None, by: User | None = None) -> Storage:
