@@ -1,6 +1,6 @@
 """Reads the tables of conflicts that TiDB Lightning writes on a target, under each version's name."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from importer.errors import SettingsError
 from importer.target.session import Session
@@ -10,22 +10,10 @@ DEFAULT_SCHEMA = "lightning_task_info"
 PAGE_ROWS = 50
 SOURCES = ("conflict_records_v2", "conflict_records", *(f"conflict_error_v{n}" for n in (4, 3, 2, 1)))
 
-_SHOWN = (
-    "task_id",
-    "create_time",
-    "table_name",
-    "index_name",
-    "key_data",
-    "path",
-    "offset",
-    "error",
-    "row_data",
-)
-
 
 @dataclass(frozen=True)
 class LightningRecord:
-    """As text. What a table does not have is empty."""
+    """As text, under the columns' names. What a table does not have is empty."""
 
     task_id: str
     create_time: str
@@ -62,7 +50,8 @@ def read_records(session: Session, schema: str, source: str, table: str, page: i
         raise SettingsError("The target has no such table of conflicts.", at="source")
     if not (source := source or next(iter(sources), "")):
         return RecordPage(sources)
-    shown = ", ".join(f"`{name}`" if (source, name) in columns else "NULL" for name in _SHOWN)
+    wanted = [each.name for each in fields(LightningRecord)]
+    shown = ", ".join(f"`{name}`" if (source, name) in columns else "NULL" for name in wanted)
     tie = "id" if (source, "id") in columns else "create_time, row_data"
     rows = session.query(
         f"SELECT {shown} FROM {TableName(schema, source).sql} WHERE LOCATE(%s, REPLACE(table_name, '`', '')) "

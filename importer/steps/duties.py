@@ -93,7 +93,7 @@ def scratch_need(settings: Settings, result: Record) -> ScratchNeed | None:
 
     if not isinstance(result, TablePlan):
         return None
-    if any(part.chunks is not None for part in result.parts):
+    if result.is_from_dump:
         return "plan"
     is_unpacked = any(part.file.compression or part.file.format == "xlsx" for part in result.parts)
     is_converted = settings.mydumper.data_character_set not in ("binary", "utf8mb4")

@@ -80,6 +80,11 @@ class TablePlan(Record):
     is_small: bool = False  # All its steps run as one.
     is_reduced: bool = False  # Its TTL or some indexes are to be restored.
 
+    @property
+    def is_from_dump(self) -> bool:
+        """Some of its rows are in pieces that the job's plan has cut from a dump."""
+        return any(part.chunks is not None for part in self.parts)
+
     @cached_property
     def source_bytes(self) -> int:
         return sum(part.size for part in self.parts)

@@ -72,11 +72,12 @@ def inspect_job(context: Context, tables: Sequence[Standing], changed_settings: 
                 resumption.afresh[table.number] = change.problem
     if stuck:
         raise _refusal(stuck)
-    if any(map(_is_from_dump, resumption.repeats.values())):  # One folder held the pieces of them all.
-        unfinished = (t for t in found if not t.standing.is_settled and t.number not in resumption.afresh)
-        resumption.repeats = {
-            t.number: t.plan for t in unfinished if _is_from_dump(t.plan)
-        } | resumption.repeats
+    if any(plan.is_from_dump for plan in resumption.repeats.values()):  # One folder held all their pieces.
+        for table in found:
+            if table.plan.is_from_dump and not (
+                table.standing.is_settled or table.number in resumption.afresh
+            ):
+                resumption.repeats.setdefault(table.number, table.plan)
     resumption.keeps_anything = len(resumption.afresh) < len(plans)
     resumption.must_plan = bool(resumption.afresh or resumption.repeats)
     resumption.must_plan |= _files_as_planned(context) != fingerprint_files(source)
@@ -232,10 +233,6 @@ def _is_retyped(before: Table, after: Table) -> bool:
             for position, (old, new) in enumerate(zip(before.columns, after.columns, strict=True))
         )
     )
-
-
-def _is_from_dump(plan: TablePlan) -> bool:
-    return any(part.chunks is not None for part in plan.parts)
 
 
 def _change_of_settings(keys: Sequence[str]) -> ImporterError | None:
