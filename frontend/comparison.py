@@ -32,7 +32,7 @@ class Comparison:
 
 
 def compare(conflict: ConflictRecord, *, is_brief: bool) -> Comparison:
-    """ "Kept" is the row that the table holds now. A brief one prefers the columns that differ."""
+    """The kept row is the one that the table holds now. A brief one prefers the columns that differ."""
     order = -1 if conflict.is_reversed else 1
     kept, dropped = (conflict.kept_values, conflict.lost_values)[::order]
     places = ((conflict.kept_file, conflict.kept_line), (conflict.lost_file, conflict.lost_line))[::order]

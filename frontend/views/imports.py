@@ -82,10 +82,8 @@ def _has_stale_table(request: PageRequest, form: ImportForm) -> bool:
     if not definition or definition != shown.proposed.get(DEFINITION):
         return False
     others = {key: value for key, value in form.stated.items() if key != DEFINITION}
-    if (
-        Outlook(request.user, form.draft(), others, shown.file).stated.get(DEFINITION, definition)
-        == definition
-    ):
+    proposed_now = Outlook(request.user, form.draft(), others, shown.file).stated
+    if proposed_now.get(DEFINITION, definition) == definition:
         return False
     form.notices.append("Nothing has started: your changes lead to another table definition. Look it over.")
     return True

@@ -53,15 +53,14 @@ def job_page(request: PageRequest, pk: int) -> HttpResponse:
     # Import mode ends a moment after the job does, and the page must say so.
     is_live = job.is_active or job.import_mode == ImportJob.ImportMode.ON
     log_filter = LogFilter(request.GET)
+    worst_first = sorted(job.checks, key=lambda check: (check["passed"], not check["fatal"]))
     context = _tables(request, job) | {
         "job": job,
         "is_live": is_live,
         "is_final": job.state in FINAL,
         "chart": charts.rate_chart(throughput.history(job)),
         "binlog_positions": receipts.binlog_positions(job),
-        "checks": sorted(job.checks, key=lambda check: (check["passed"], not check["fatal"]))[
-            :MAX_CHECKS_SHOWN
-        ],
+        "checks": worst_first[:MAX_CHECKS_SHOWN],
         "failed_checks": sum(not check["passed"] for check in job.checks),
         "log_filter": log_filter,
         "events": page_of(request, log_filter.apply(job.events.order_by("-id")), "log"),

@@ -20,12 +20,8 @@ def plan_conflicts(context: Context, session: Session, plan: TablePlan) -> Table
             mode = "logical"
         # A bad row displaces nothing, so where those are tolerated, every column has a say.
         sifting = "keys" if mode == "physical" and not max_error else "rows"
-    needed = [table for table, is_used in ((REJECTS, max_error), (CONFLICTS, resolves)) if is_used]
-    return plan.model_copy(
-        update={
-            "mode": mode,
-            "sifting": sifting,
-            "records_on_target": mode != "check"
-            and on_target(context, plan, lambda tables: [tables.prepare(name) for name in needed]),
-        }
+    needed = [name for name, is_used in ((REJECTS, max_error), (CONFLICTS, resolves)) if is_used]
+    records_on_target = mode != "check" and on_target(
+        context, plan, lambda info: list(map(info.prepare, needed))
     )
+    return plan.model_copy(update={"mode": mode, "sifting": sifting, "records_on_target": records_on_target})

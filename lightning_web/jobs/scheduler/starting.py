@@ -34,22 +34,23 @@ def start(worker: "Worker", job: ImportJob) -> None:
             "A later version of Lightning Web stored this job.", fix="Resume it with that one."
         )
     if job.has_running_steps():
-        return None  # They are from before a pause, and about to stop.
+        return  # They are from before a pause, and about to stop.
     resumption = None
     if job.revision:
         if not worker.locks.take(job):
-            return worker.import_mode.release(job)
+            worker.import_mode.release(job)
+            return
         resumption = inspect(worker, job)
         if not resumption.keeps_anything:
             # Another worker may have started the job meanwhile, and then the inspection saw it at work.
             queued = ImportJob.objects.filter(pk=job.pk, state=JobState.QUEUED, revision=job.revision)
             if not queued.update(revision=job.revision + 1):
-                return None
+                return
             job.revision += 1
             worker.tidier.forget_run(job)
     with open_ledger(job.pk, worker.call) as ledger:
         if ledger.state != JobState.QUEUED or ledger.revision != job.revision:
-            return None
+            return
         if resumption:
             _report(job, resumption)
         if not resumption or not resumption.keeps_anything:
@@ -62,7 +63,7 @@ def start(worker: "Worker", job: ImportJob) -> None:
         notes = {"heartbeat_at": now, "sampled_at": now, "sampled_bytes": F("done_bytes"), "tidy_at": now}
         _update(job, state=JobState.RUNNING, revision=F("revision") + 1, has_scratch=True, **notes)
     job.refresh_from_db()
-    return worker.import_mode.renew(job)
+    worker.import_mode.renew(job)
 
 
 def inspect(worker: "Worker", job: ImportJob, changed_settings: Sequence[str] = ()) -> "Resumption":

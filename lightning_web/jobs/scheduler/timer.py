@@ -130,7 +130,8 @@ class Timer:
                 logger.exception("a background duty failed and will be tried again")
                 db.connection.close()
             if self._stopped.wait(period_s):
-                return db.connection.close()
+                db.connection.close()
+                return
 
 
 def _sample_rate(job: ImportJob) -> None:

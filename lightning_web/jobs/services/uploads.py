@@ -72,9 +72,8 @@ def store_file(upload: Upload, name: str, size: int, chunks: Iterable[bytes], *,
             raise SourceError(problem, at=name, fix="Send it again.")
         file.flush()
         os.fsync(file.fileno())
-        with exclusively(
-            settings.FILE_UPLOAD_TEMP_DIR.with_name("lock")
-        ):  # Files that arrive together share one quota.
+        # Files that arrive together share one quota.
+        with exclusively(settings.FILE_UPLOAD_TEMP_DIR.with_name("lock")):
             _require_changeable(upload, by)
             _require_quota(upload, name, size)
             _place(Path(file.name), upload.folder / name, name)
