@@ -41,7 +41,11 @@ def variable_name(text):
     return text.lower().lstrip("@").rpartition(".")[2]
 
 
-def _variable_value(text):
+def _variable_value(name, text):
+    if (
+        name == "tidb_enable_clustered_index"
+    ):  # An enumeration, though two of its values read like a switch's.
+        return text
     return {"ON": 1, "OFF": 0}.get(text, int(text) if text.isdigit() else text)
 
 
@@ -55,7 +59,8 @@ def respell(tokens, variables=VARIABLES):
             tokens.expect(".")
             text = f"{information_schema.HOME}.{tokens.name().upper()}"
         elif text.startswith("@@") and variable_name(text) in variables:
-            text = literal(_variable_value(variables[variable_name(text)]))
+            variable = variable_name(text)
+            text = literal(_variable_value(variable, variables[variable]))
         elif arrow := tokens.accept("->>", "->"):
             text = f"json_extract({text}, {tokens.take().text})"
             text = f"json_unquote({text})" if arrow == "->>" else text

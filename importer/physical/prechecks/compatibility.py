@@ -116,7 +116,7 @@ def require_row_id_rights(session: Session, definitions: Mapping[TableName, str]
                 tables.append(name)
     with ignoring(*DENIED):  # `check_privileges` warns of that.
         if lacking := grants.lacking(_show_grants(session), ["INSERT"], tables):
-            fix = "Grant it: only an INSERT moves the row ids of a table with AUTO_ID_CACHE=1 and no clustered key."
+            fix = "Grant it: with AUTO_ID_CACHE=1 and no clustered key, only an INSERT moves the next row id."
             raise TargetError(f"The user lacks {first_few(lacking)}.", fix=fix)
 
 
