@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Event
 
@@ -137,17 +138,16 @@ def _create_tables(
     for table in tables:
         queue.put(table)
     stopping = Event()
+    open_session = partial(connect, settings, time_zone=tables[0].time_zone)
 
     def check_stopping() -> None:
         if stopping.is_set():
             raise InterruptedError
 
-    def work(is_first: bool) -> None:
+    def work(session: Session | None = None) -> None:
         try:
-            session = connect(settings, time_zone=tables[0].time_zone)
+            session = session or open_session()
         except SqlError:
-            if is_first:
-                raise
             return  # The account may be allowed only a few connections.
         with session, plain_syntax(session), suppress(Empty):
             while table := queue.get_nowait():
@@ -155,7 +155,8 @@ def _create_tables(
                     report.remarks.extend(_create_table(session, table, check_stopping))
 
     with ThreadPoolExecutor(MAX_CONNECTIONS) as pool:
-        workers = [pool.submit(work, number == 0) for number in range(min(MAX_CONNECTIONS, len(tables)))]
+        workers = [pool.submit(work, open_session())]  # Before the others can take the last connection.
+        workers += [pool.submit(work) for _ in tables[1:MAX_CONNECTIONS]]
         try:
             while wait(workers, CHECK_INTERVAL_S).not_done:
                 check()

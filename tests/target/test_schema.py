@@ -1,10 +1,13 @@
+import threading
 from pathlib import Path
 
 import pytest
 
 from importer.errors import TargetError
+from importer.target import schema
 from importer.target.definition import read_definition
 from importer.target.schema import create_schema, create_views
+from importer.target.session import SqlError, connect
 from importer.target.table import TableName
 from tests.target.helpers import confined_user, settings_for
 
@@ -93,6 +96,19 @@ def test_rights_to_one_database_and_few_connections_are_enough(sql_target, datab
         sql_target.query(f"ALTER USER {database} WITH MAX_USER_CONNECTIONS 2")
         [remark] = create(settings_for(sql_target, login), list(dumped("dumpling-sql", database)))
     assert "definer" in remark
+
+
+def test_tables_are_created_though_every_thread_is_refused_a_connection(settings, database, monkeypatch):
+    def connect_sparingly(*arguments, **options):
+        if threading.current_thread() is not caller:
+            raise SqlError(1226, "Too many connections")
+        return connect(*arguments, **options)
+
+    caller = threading.current_thread()
+    monkeypatch.setattr(schema, "connect", connect_sparingly)
+    definitions = tables(database, a="(n INT)", b="(n INT)", c="(n INT)")
+    assert create(settings, definitions) == []
+    assert sum("exists already" in remark for remark in create(settings, definitions)) == 3
 
 
 def test_mariadbs_spelling_of_json_does_not_differ_from_the_text_that_others_make_of_it(settings, database):
