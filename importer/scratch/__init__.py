@@ -3,8 +3,13 @@
 import io
 import os
 import shutil
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+
+SPENT = ".spent"  # Ends the name of what is being removed.
+_sweeper = ThreadPoolExecutor(1, "sweeper")
 
 
 def create_scratch_file(path: Path) -> io.FileIO:
@@ -17,3 +22,14 @@ def remove_scratch_path(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
     with suppress(OSError):
         path.unlink()
+
+
+def remove_scratch_path_soon(path: Path) -> None:
+    """Its name is free at once. Giving its blocks back to an SSD takes about as long as reading them."""
+    with suppress(OSError):
+        spent = path.rename(path.with_name(uuid.uuid4().hex + SPENT))
+        _sweeper.submit(remove_scratch_path, spent)
+
+
+def await_removals() -> None:
+    _sweeper.submit(lambda: None).result()

@@ -8,6 +8,7 @@ from pathlib import Path
 from importer.config import Settings
 from importer.errors import ScratchError
 from importer.phrases import show_size
+from importer.scratch import SPENT
 from importer.steps.results import Estimate
 from importer.steps.step import Context
 from importer.target.table import TableName
@@ -62,8 +63,9 @@ def require_room(context: Context) -> None:
 
 def _folder_bytes(folder: Path) -> int:
     total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = (name for name in folders if not name.endswith(SPENT))
+        for name in (name for name in names if not name.endswith(SPENT)):
             with suppress(FileNotFoundError):  # Another step has discarded it.
                 total += Path(parent, name).stat().st_size
     return total

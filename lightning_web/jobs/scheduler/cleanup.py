@@ -9,7 +9,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from importer.errors import ImporterError
-from importer.scratch import remove_scratch_path
+from importer.scratch import await_removals, remove_scratch_path
 from importer.steps.step import Phase
 from lightning_web.jobs.models import ImportJob, JobState, TableImport, Worker
 from lightning_web.jobs.models.job import ACTIVE, FINAL, RESUMABLE
@@ -67,6 +67,7 @@ class Tidier:
 
     def remove_scratch(self, job: ImportJob) -> None:
         if job.has_scratch:
+            await_removals()
             with suppress(ImporterError):  # Without its settings there is no telling where the folder is.
                 remove_scratch_path(self._core.scratch(job.settings, job.key))
             ImportJob.objects.filter(pk=job.pk).update(has_scratch=False)

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from importer.kernels.process import cpu_count
 from importer.record import Record
-from importer.scratch import remove_scratch_path
+from importer.scratch import remove_scratch_path_soon
 from importer.steps.events import run_step
 from importer.steps.step import Interrupted, NotYet
 from lightning_web.jobs.models import ImportJob, JobState
@@ -166,7 +166,7 @@ class Worker:
                 is_done = record_outcome(ledger)
                 lease = self._claim(job, ledger, give_way=give_way)
             for path in attempt.discarded if is_done else ():
-                remove_scratch_path(path)
+                remove_scratch_path_soon(path)
 
     def _claim(self, job: ImportJob, ledger: Ledger, *, give_way: bool) -> Lease | None:
         if self._is_stopping:
