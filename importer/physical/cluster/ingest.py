@@ -83,7 +83,10 @@ class Ingestion:
         with ExitStack() as cleanup:
             streams = {}
             for peer_id, server in servers.items():
-                streams[peer_id] = stream = WriteStream(self.network, server, self.compress, self.check)
+                channel = cleanup.enter_context(self.network.own_channel(server))
+                streams[peer_id] = stream = WriteStream(
+                    self.network, server, channel, self.compress, self.check
+                )
                 cleanup.callback(stream.cancel)
                 stream.send(opening)
             for piece in self.source.read(first, last + b"\0"):

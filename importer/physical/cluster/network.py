@@ -3,7 +3,9 @@
 import json
 import ssl
 import threading
-from contextlib import closing
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
@@ -69,25 +71,38 @@ def strip_scheme(url: str) -> str:
 
 
 class Network:
-    """Thread-safe. Keeps one channel per address, and ignores the environment's proxies."""
+    """Thread-safe. Keeps its channels open, and ignores the environment's proxies."""
 
     def __init__(self, tls: Tls) -> None:
         self._ssl = _ssl_context(tls) if tls.ca_path else None
         self._credentials = _grpc_credentials(tls) if tls.ca_path else None
         self._channels: dict[str, grpc.Channel] = {}
+        self._spare_channels: dict[str, list[grpc.Channel]] = defaultdict(list)
         self._reached: set[str] = set()
         self._lock = threading.Lock()
 
     def channel(self, server: Server) -> grpc.Channel:
         with self._lock:
             if server.address not in self._channels:
-                target = f"dns:///{server.address}"
-                self._channels[server.address] = (
-                    grpc.secure_channel(target, self._credentials, _CHANNEL_OPTIONS)
-                    if self._credentials
-                    else grpc.insecure_channel(target, _CHANNEL_OPTIONS)
-                )
+                self._channels[server.address] = self._open_channel(server)
             return self._channels[server.address]
+
+    @contextmanager
+    def own_channel(self, server: Server) -> Iterator[grpc.Channel]:
+        """For bulk data. Each end serves a connection by one thread, and clouds limit the rate of each."""
+        with self._lock:
+            spare = self._spare_channels[server.address]
+            channel = spare.pop() if spare else self._open_channel(server)
+        try:
+            yield channel
+        finally:
+            spare.append(channel)
+
+    def _open_channel(self, server: Server) -> grpc.Channel:
+        target = f"dns:///{server.address}"
+        if self._credentials:
+            return grpc.secure_channel(target, self._credentials, _CHANNEL_OPTIONS)
+        return grpc.insecure_channel(target, _CHANNEL_OPTIONS)
 
     def has_reached(self, server: Server) -> bool:
         return server.address in self._reached

@@ -37,14 +37,16 @@ def batch_message(commit_ts: int, pairs: memoryview) -> bytes:
 
 
 class WriteStream:
-    def __init__(self, network: Network, server: Server, compress: bool, check: Check) -> None:
+    def __init__(
+        self, network: Network, server: Server, channel: grpc.Channel, compress: bool, check: Check
+    ) -> None:
         self._network = network
         self._server = server
         self._check = check
         self._messages: SimpleQueue[bytes | None] = SimpleQueue()
         self._room = threading.Semaphore(QUEUED_MESSAGES)
         self._ended = threading.Event()
-        write: grpc.StreamUnaryMultiCallable[bytes, bytes] = network.channel(server).stream_unary(WRITE)
+        write: grpc.StreamUnaryMultiCallable[bytes, bytes] = channel.stream_unary(WRITE)
         compression = grpc.Compression.Gzip if compress else None
         self._call = write.future(iter(self._take, None), timeout=DEADLINE_S, compression=compression)
         self._call.add_done_callback(self._on_end)
