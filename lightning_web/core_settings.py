@@ -14,6 +14,7 @@ SECRET_KEY, *SECRET_KEY_FALLBACKS = [_stated_key] if _stated_key else read_secre
 SECRET_KEY_FALLBACKS += env.list("LIGHTNING_WEB_OLD_SECRET_KEYS", default=[])
 SCRATCH = Path(env.str("LIGHTNING_WEB_SCRATCH", "") or HOME / "scratch").absolute()
 LEASE_S = env.float("LIGHTNING_WEB_LEASE_SECONDS", 20)  # A worker that is silent this long counts as dead.
+STEP_PROCESSES = env.int("LIGHTNING_WEB_STEP_PROCESSES", None)
 KEEP_DAYS = env.float("LIGHTNING_WEB_KEEP_DAYS", 90)
 
 INSTALLED_APPS = ["django.contrib.contenttypes", "django.contrib.auth", "lightning_web.jobs"]

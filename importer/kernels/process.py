@@ -8,14 +8,20 @@ import resource
 import sys
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 MAX_OPEN_FILES = 2**16
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 def cpu_count() -> int:
-    """Of those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Of those that this process may use. A container sees all of its host's, whatever its quota."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # The quota is "max" if there is none.
+        quota_us, period_us = map(int, CPU_QUOTA.read_text().split())
+        count = min(count, -(-quota_us // period_us))
+    return count
 
 
 def import_numba_alone() -> None:

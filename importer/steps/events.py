@@ -1,11 +1,13 @@
 """Lets a process listen to the steps that it runs, the inner steps of a small table included."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
 from importer.record import Record
 from importer.steps.step import Context, Step
+
+Runner = Callable[[Step[Any], Context], Record]
 
 
 class Listener(Protocol):
@@ -28,12 +30,12 @@ def listening(listener: Listener) -> Iterator[None]:
         _listeners.remove(listener)
 
 
-def run_step(step: Step[Any], context: Context) -> Record:
+def run_step(step: Step[Any], context: Context, run: Runner | None = None) -> Record:
     listeners = tuple(_listeners)
     for listener in listeners:
         listener.step_started(step, context)
     try:
-        result: Record = step.run(context)
+        result: Record = run(step, context) if run else step.run(context)
     except Exception as error:
         for listener in listeners:
             listener.step_ended(step, context, error)

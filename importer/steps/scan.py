@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from importer.config import Settings
 from importer.formats.batch import Chunk, Reading
 from importer.formats.readers import open_reader
 from importer.steps.catalog import step_kind
@@ -35,6 +36,9 @@ class ScanFiles(TableStep[Scanned]):
     @property
     def label(self) -> str:
         return str(self.first_part)
+
+    def is_heavy(self, settings: Settings) -> bool:
+        return self.parts > 1  # A large file is scanned by kernels alone.
 
     def run(self, context: Context) -> Scanned:
         work = TableWork(context, self.table)

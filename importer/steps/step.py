@@ -191,6 +191,10 @@ class Step(Record, Generic[Result]):
         """A step that a plan adds with its result is done as soon as that plan is."""
         return None
 
+    def is_heavy(self, settings: Settings) -> bool:
+        """Whether it computes at length, and so is worth a process of its own on a large host."""
+        return False
+
     @abstractmethod
     def run(self, context: Context) -> Result: ...
 

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from importer.config import Settings
 from importer.conflicts.settle import Claims, gather_claims
 from importer.physical.engine.merge import MergedRuns, plan_merges
 from importer.physical.engine.ranges import KeyRange, cut_ranges
@@ -33,6 +34,9 @@ class LedgerRangeStep(LedgerStep[Result]):
     @property
     def label(self) -> str:
         return f"{self.group} {self.keys.start.hex()}"
+
+    def is_heavy(self, settings: Settings) -> bool:
+        return True
 
 
 class PlanSearch(LedgerStep[Record]):

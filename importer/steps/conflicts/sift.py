@@ -3,6 +3,7 @@
 from contextlib import ExitStack, closing
 from typing import ClassVar
 
+from importer.config import Settings
 from importer.conflicts.existing import TIME_ZONE, ExistingRows, lookup_obstacle
 from importer.conflicts.keys import LedgerKeys
 from importer.conflicts.sightings import SightingWriter
@@ -41,6 +42,9 @@ class SiftChunk(ChunkStep[Sifted]):
     @property
     def rank(self) -> int:
         return super().rank + 1
+
+    def is_heavy(self, settings: Settings) -> bool:
+        return True
 
     def run(self, context: Context) -> Sifted:
         work = TableWork(context, self.table)

@@ -3,6 +3,7 @@
 from contextlib import closing
 from typing import ClassVar
 
+from importer.config import Settings
 from importer.physical.codec.checksum import ChecksumTaker
 from importer.physical.codec.encoder import Encoder
 from importer.physical.codec.table_info import TableInfo
@@ -18,6 +19,9 @@ from importer.values.ids import IdColumn
 class EncodeChunk(ChunkStep[Encoded]):
     phase: ClassVar[Phase] = Phase.ENCODE
     result_type = Encoded
+
+    def is_heavy(self, settings: Settings) -> bool:
+        return True
 
     def run(self, context: Context) -> Encoded:
         work = PhysicalWork(context, self.table)

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar, TypedDict
 
+from importer.config import Settings
 from importer.physical.engine.buffer import Sorter
 from importer.physical.engine.merge import MergedRuns, plan_merges
 from importer.physical.engine.ranges import KeyRange, Spill, cut_ranges, stack_layers
@@ -70,6 +71,9 @@ class RangeStep(EngineStep[Result]):
     @property
     def label(self) -> str:
         return f"{self.content} {self.group} {self.keys.start.hex()}"
+
+    def is_heavy(self, settings: Settings) -> bool:
+        return True
 
 
 class PlanEngine(EngineStep[Record]):
@@ -190,6 +194,9 @@ class IngestRange(RangeStep[Record]):
 
     source_bytes: int
     spent_files: set[str]  # No other range reads them.
+
+    def is_heavy(self, settings: Settings) -> bool:
+        return not settings.tikv_importer.store_write_bwlimit  # Only threads can share a limit.
 
     def run(self, context: Context) -> Record:
         work = PhysicalWork(context, self.table)

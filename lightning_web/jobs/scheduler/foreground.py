@@ -141,6 +141,7 @@ class Foreground:
         for _ in range(self._thread_count):
             self._calls.put(None)
         timer.stop(patience_s=STOP_PATIENCE_S)
+        self._worker.crew.retire(idle_s=0)
         recovery.take_back(job, reason)
         self._worker.conclude(job.pk)
         job.refresh_from_db()

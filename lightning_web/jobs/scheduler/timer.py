@@ -80,6 +80,7 @@ class Timer:
                 recovery.pause_if_abandoned(job)
 
     def keep_house(self) -> None:
+        self._worker.crew.retire()
         is_on = Q(import_mode=ImportJob.ImportMode.ON)
         untidy = is_on | Q(state__in=FINAL, has_scratch=True) | Q(tidy_at__lte=timezone.now())
         for job_id in ImportJob.objects.filter(untidy).exclude(state__in=ACTIVE).values_list("pk", flat=True):

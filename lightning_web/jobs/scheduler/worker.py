@@ -23,6 +23,7 @@ from lightning_web.jobs.scheduler import disks, lifecycle, setbacks, starting
 from lightning_web.jobs.scheduler.attempt import Attempt
 from lightning_web.jobs.scheduler.cleanup import Tidier
 from lightning_web.jobs.scheduler.core import AnyStep, Core
+from lightning_web.jobs.scheduler.crew import Crew
 from lightning_web.jobs.scheduler.import_mode import ImportMode
 from lightning_web.jobs.scheduler.ledger import Call, Lease, Ledger, open_ledger
 from lightning_web.jobs.scheduler.locks import Locks
@@ -58,6 +59,7 @@ class Worker:
         self.disk = disk
         self.name = worker_name(os.getpid())
         self.cache = ResultCache()
+        self.crew = Crew()
         self.import_mode = ImportMode(core)
         self.locks = Locks(core, self.name)
         self.tidier = Tidier(core, self.import_mode, self.locks)
@@ -191,7 +193,7 @@ class Worker:
             step = self.core.step_kind(lease.kind).model_validate_json(lease.arguments)
             logger.debug("step start", extra=fields(job=attempt.job.pk, step=step.identity))
             attempt.check()
-            result = run_step(step, attempt)
+            result = run_step(step, attempt, self.crew.runner_for(attempt.job))
             text = result.model_dump_json()
             return partial(_finish, attempt, lease, result, text, step.following(result))
         except Interrupted:
@@ -214,7 +216,7 @@ def _finish(
         ledger.add(following, by=lease)
     if lease.is_plan and ledger.renew(lease):
         starting.adopt_plan(attempt, lease, ledger)
-        attempt.job.refresh_from_db(fields=["revision"])
+        attempt.job.refresh_from_db(fields=["revision", "source_bytes"])
         ledger.revision = attempt.job.revision
     if is_done := ledger.finish(lease, text):
         for table, receipt in attempt.receipts.items():
