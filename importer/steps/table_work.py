@@ -18,7 +18,7 @@ from importer.sources.prefetch import prefetching
 from importer.sources.storage import is_remote, open_source
 from importer.steps.results import Part, Scanned, TablePlan
 from importer.steps.step import Context
-from importer.target.collation import sort_keys
+from importer.target.collation import compared_parts, is_verbatim, sort_keys
 from importer.target.pool import borrow
 from importer.target.session import Row, Session, connect
 from importer.values.rules import CastRules
@@ -159,5 +159,7 @@ class TableWork:
 
 
 def _ask_weights(settings: Settings, job_key: str, collation: str, texts: Sequence[bytes]) -> list[bytes]:
+    if is_verbatim(collation):  # Not worth a login.
+        return compared_parts(collation, texts)
     with borrow(settings, job_key, None) as session:
         return sort_keys(session, collation, texts)

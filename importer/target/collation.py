@@ -31,11 +31,14 @@ def obeys_collations(session: Session) -> bool:
         return bool(session.query("SELECT _utf8mb4'a' = _utf8mb4'A' COLLATE utf8mb4_general_ci")[0][0])
 
 
+def compared_parts(collation: str, texts: Sequence[bytes]) -> list[bytes]:
+    return [text.rstrip(b" ") for text in texts] if ignores_trailing_spaces(collation) else list(texts)
+
+
 def sort_keys(session: Session, collation: str, texts: Sequence[bytes]) -> list[bytes]:
-    if ignores_trailing_spaces(collation):
-        texts = [text.rstrip(b" ") for text in texts]
+    texts = compared_parts(collation, texts)
     if is_verbatim(collation):
-        return list(texts)
+        return texts
     if not re.fullmatch(r"\w+", collation, re.ASCII):
         raise UnsupportedError(f"The collation {collation!r} is unknown.")
     charset = collation.partition("_")[0]
