@@ -21,7 +21,7 @@ from frontend.http import (
     requested_job,
 )
 from importer.errors import ImporterError
-from lightning_web.jobs import wording
+from importer.phrases import counted
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.permissions import access
 from lightning_web.jobs.reports import receipts
@@ -63,7 +63,7 @@ def mark(request: PageRequest, pk: int) -> HttpResponse:
         wanted = replace(wanted, ids=single or numbers_in(sent.getlist("ticked")))
     count = reviews.mark_conflicts(job, wanted, by=request.user, reviewed="reopen" not in sent)
     if not single:
-        messages.success(request, f"Marked {wording.count(count, 'conflict')} as reviewed.")
+        messages.success(request, f"Marked {counted(count, 'conflict')} as reviewed.")
     return _back_to_list(request, job, f"#conflict-{single[0]}" if single else "")
 
 
@@ -95,11 +95,8 @@ def _back_to_list(request: PageRequest, job: ImportJob, anchor: str = "") -> Htt
 
 @require_safe
 def lightning_conflicts(request: PageRequest) -> HttpResponse:
-    connections, filters, number = (
-        access.connections_for(request.user),
-        LightningFilter(request.GET),
-        page_number(request),
-    )
+    connections = access.connections_for(request.user)
+    filters, number = LightningFilter(request.GET), page_number(request)
     connection = connections.filter(pk__in=numbers_in(request.GET.getlist("connection"))).first()
     context: dict[str, object] = {
         "jobs": access.jobs_for(request.user).filter(rows_lost__gt=0)[:MAX_RECENT_JOBS],

@@ -25,12 +25,6 @@ ScratchNeed = Literal["plan", "own", "unlikely"]
 logger = logging.getLogger(__name__)
 
 
-def test_connection(settings: Settings) -> str:
-    """The server's version."""
-    with connect(settings) as session:
-        return session.server.version_text
-
-
 def scratch_folder(settings: Settings, default_root: Path, job_key: str) -> Path:
     return Path(settings.tikv_importer.sorted_kv_dir or default_root).absolute() / f"job-{job_key}"
 
@@ -99,7 +93,7 @@ def scratch_need(settings: Settings, result: Record) -> ScratchNeed | None:
 
     if not isinstance(result, TablePlan):
         return None
-    if any(part.chunks is not None for part in result.parts):
+    if result.is_from_dump:
         return "plan"
     is_unpacked = any(part.file.compression or part.file.format == "xlsx" for part in result.parts)
     is_converted = settings.mydumper.data_character_set not in ("binary", "utf8mb4")

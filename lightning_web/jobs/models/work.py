@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from importer.phrases import counted
 from importer.target.table import TableName
 from lightning_web.jobs import wording
 from lightning_web.jobs.models.job import ImportJob
@@ -48,6 +49,11 @@ class TableImport(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def finished_plan(self) -> "Checkpoint | None":
+        """The step whose result is the table's plan."""
+        steps = Checkpoint.objects.filter(job_id=self.job_id, table_index=self.position)
+        return steps.filter(result_kind="TablePlan", state=StepState.DONE).first()
+
     @property
     def name(self) -> str:
         return f"{self.database}.{self.table}"
@@ -72,7 +78,7 @@ class TableImport(models.Model):
 
 
 def _describe(column: str, reason: str, count: int, examples: list[str]) -> str:
-    note = f"{column}: {wording.count(count, 'value')} {'was' if count == 1 else 'were'} {reason}"
+    note = f"{column}: {counted(count, 'value')} {'was' if count == 1 else 'were'} {reason}"
     return f"{note} ({', '.join(examples)})" if examples else note
 
 
