@@ -80,6 +80,11 @@ class Storage(ABC):
         """For reading here and there. A read is short only at the end of the file."""
         return io.BufferedReader(self.open(path, version=version))
 
+    def fetch(self, entry: Entry) -> bytes:
+        """The whole of a small file, as it was listed."""
+        with self.open_seekable(entry.path, version=entry.version) as stored:
+            return stored.read(entry.size)
+
     def local_path(self, path: str) -> Path | None:
         """Where the file is on this machine, if it is."""
         return None

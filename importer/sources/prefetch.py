@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importer.sources.base import Child, Entry, Storage, StoredFile
 from importer.sources.files import DataFile
 
-FETCHES_AT_ONCE = 16
+FETCHES_AT_ONCE = 32
 
 
 @contextmanager
@@ -15,14 +15,10 @@ def prefetching(storage: Storage, files: Sequence[DataFile]) -> Iterator[Storage
     """The same storage, with these files in memory. A failure to fetch one shows when it is opened."""
     pool = ThreadPoolExecutor(FETCHES_AT_ONCE, thread_name_prefix="prefetch")
     try:
-        yield _Prefetched(storage, {file.path: pool.submit(_fetch, storage, file) for file in files})
+        entries = (Entry(file.path, file.size, file.version) for file in files)
+        yield _Prefetched(storage, {entry.path: pool.submit(storage.fetch, entry) for entry in entries})
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _fetch(storage: Storage, file: DataFile) -> bytes:
-    with storage.open_seekable(file.path, version=file.version) as stored:
-        return stored.read(file.size)
 
 
 class _Prefetched(Storage):

@@ -55,6 +55,18 @@ class RemoteStorage(Storage):
     def open_seekable(self, path: str, *, version: str = "") -> BufferedReader:
         return BufferedReader(_RemoteFile(self._open(path, version), 0), SEEKING_BUFFER_BYTES)
 
+    def fetch(self, entry: Entry) -> bytes:
+        """One read cannot mix two versions, so one look afterwards tells whether it got the listed one."""
+        key = self._key_of(entry.path)
+
+        def request(files: fs.FileSystem) -> bytes:
+            data = files.open_input_file(key).read_at(entry.size, 0)
+            if _entry(entry.path, files.get_file_info(key)) != entry:
+                raise changed_error(entry.path)
+            return _complete(data, entry.size)
+
+        return self.ask(entry.path, request)
+
     def ask(self, at: str, request: Callable[[fs.FileSystem], T]) -> T:
         """Repeat a request while that may help."""
         retrying = Retrying(
@@ -79,9 +91,12 @@ class RemoteStorage(Storage):
         info = self.ask(self._bucket.uri, lambda files: files.get_file_info(self._bucket.root))
         return info if info.is_file else None
 
-    def _open(self, path: str, version: str) -> "_Object":
+    def _key_of(self, path: str) -> str:
         root = self._bucket.root
-        key = root if root.endswith(f"/{path}") and self._single_object else f"{root}/{path}"
+        return root if root.endswith(f"/{path}") and self._single_object else f"{root}/{path}"
+
+    def _open(self, path: str, version: str) -> "_Object":
+        key = self._key_of(path)
         opened = _Object(self, path, key)
         if (
             version
@@ -128,9 +143,7 @@ class _Object:
         data = self._opened.file.read_at(size, position)
         if not isinstance(files, fs.GcsFileSystem):
             self._look_again(files)
-        if len(data) != size:
-            raise OSError(f"The connection ended after {len(data)} of {size} bytes")
-        return memoryview(data)
+        return memoryview(_complete(data, size))
 
 
 class _RemoteFile(StoredFile):
@@ -186,6 +199,12 @@ class _ReadAheadFile(_RemoteFile):
 def _entry(path: str, info: fs.FileInfo) -> Entry:
     # Whole seconds, because a listing may give finer times than a request for one object does.
     return Entry(path, info.size, f"{info.size}-{(info.mtime_ns or 0) // 10**9}")
+
+
+def _complete(data: bytes, size: int) -> bytes:
+    if len(data) != size:
+        raise OSError(f"The connection ended after {len(data)} of {size} bytes")
+    return data
 
 
 def _may_pass(error: BaseException) -> bool:

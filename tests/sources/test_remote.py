@@ -196,6 +196,33 @@ def test_an_object_replaced_during_the_import_is_an_error(s3):
         storage.open("a.csv", version=entry.version)
 
 
+def test_a_small_object_is_fetched_whole_despite_dropped_connections(cloud):
+    storage = open_storage(cloud.uri.format("dump"))
+    cloud.drop(2)
+    fetched = {f"dump/{entry.path}": storage.fetch(entry) for entry in storage.list()}
+    assert fetched == {key: content for key, content in OBJECTS.items() if key.startswith("dump/")}
+
+
+@pytest.mark.parametrize("replacement", [b"", b"short", b"a little longer"])
+@pytest.mark.parametrize("requests_before", [0, 1])
+def test_a_small_object_replaced_before_its_bytes_are_sent_is_an_error(s3, replacement, requests_before):
+    s3.put("swapped/a.csv", b"as listed")
+    storage = open_storage(s3.uri.format("swapped"))
+    [entry] = storage.list()
+
+    class Swapping(list):
+        def append(self, request):
+            if len(self) == requests_before:
+                s3.put("swapped/a.csv", replacement)
+            super().append(request)
+
+    s3.requests.clear()
+    assert (storage.fetch(entry), len(s3.requests)) == (b"as listed", 3)
+    s3.requests = Swapping()
+    with pytest.raises(SourceError, match=r"a\.csv: The file changed"):
+        storage.fetch(entry)
+
+
 def test_a_uris_credentials_are_the_only_ones_sent(s3):
     list(open_storage(s3.uri.format("dump")).list())
     assert {"the-uris-key" in header for header in s3.authorizations()} == {True}
