@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
@@ -129,6 +130,9 @@ class Reading:
     remark: Callable[[str], None]  # Reports a decision that the user should know of.
     check: Callable[[], None]  # Raises if the job is to stop; a scan calls it as it goes.
     unspelt: frozenset[int] = frozenset()  # The columns whose text nobody needs, if they can be cast without.
+
+    def piece_path(self, file: DataFile, number: int) -> Path:
+        return self.pieces / f"{blake2b(file.path.encode(), digest_size=16).hexdigest()}-{number}.piece"
 
 
 class Reader(Protocol):

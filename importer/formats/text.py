@@ -85,7 +85,7 @@ def cut_chunks(
     first_row = source_position = 0
     for first in stretches:
         start, line, size, rows = window.offset, window.line, 0, 0
-        piece = None if stream.is_verbatim else reading.pieces / f"{start}.piece"
+        piece = None if stream.is_verbatim else reading.piece_path(file, start)
         with ExitStack() as stack:
             out = stack.enter_context(closing(PieceWriter(piece))) if piece else None
             stretch: Stretch | None = first

@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from importer.errors import SourceError
@@ -33,7 +33,7 @@ class LocalStorage(Storage):
         self._is_file = os.path.isfile(self._root)  # noqa: PTH113 (pathlib raises without permission)
 
     def list(self) -> Iterator[Entry]:
-        with _naming(str(self._location)):
+        with _Naming(str(self._location)):
             status = self._root.stat()
         if not stat.S_ISDIR(status.st_mode):
             yield _entry(self._location.name, status)
@@ -54,14 +54,14 @@ class LocalStorage(Storage):
                     )
 
     def children(self) -> Iterator[Child]:
-        with _naming(self._location.name), os.scandir(self._root) as entries:
+        with _Naming(self._location.name), os.scandir(self._root) as entries:
             for child in entries:
                 with suppress(OSError, SourceError):  # A link that is broken, or that leads out.
                     status = (self.local_path(child.name) if child.is_symlink() else child).stat()
                     yield Child(child.name, None if stat.S_ISDIR(status.st_mode) else status.st_size)
 
     def _children(self, folder: str) -> Iterator[tuple[str, os.stat_result]]:
-        with _naming(folder or str(self._location)), os.scandir(self._root / folder) as entries:
+        with _Naming(folder or str(self._location)), os.scandir(self._root / folder) as entries:
             children = [child for child in entries if child.name != "lost+found"]
         for child in children:
             path = folder + child.name
@@ -69,13 +69,13 @@ class LocalStorage(Storage):
                 if "/." in f"/{path}":
                     continue  # Editors' locks and mounted volumes' inner links, which repeat other files.
                 self._place_of(path)
-            with _naming(path):
+            with _Naming(path):
                 status = child.stat()
             yield path, status
 
     def open(self, path: str, start: int = 0, *, version: str = "") -> StoredFile:
         # Without O_NONBLOCK, opening a pipe would wait for a writer.
-        with _naming(path):
+        with _Naming(path):
             flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW * self.is_confined
             descriptor = os.open(self._place_of(path), flags)
         try:
@@ -104,7 +104,7 @@ class _LocalFile(StoredFile):
     def _read_at(self, position: int, buffer: memoryview) -> int:
         if self.closed:
             raise ValueError("The file is closed")  # Its descriptor may be another file's by now.
-        with _naming(self.path):
+        with _Naming(self.path):
             received = os.preadv(self._descriptor, [buffer], position)
             if _version(os.fstat(self._descriptor)) != self._version:
                 raise changed_error(self.path)
@@ -132,13 +132,19 @@ def _entry(path: str, status: os.stat_result) -> Entry:
     return Entry(path, status.st_size, _version(status))
 
 
-@contextmanager
-def _naming(path: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SourceError(
-            f"It cannot be read: {error.strerror}.",
-            at=path,
-            fix="Check the path, and that the user who runs the import may read it.",
-        ) from error
+class _Naming:
+    """Turns the system's errors into ours. A generator would cost as much as the call that it guards."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, OSError):
+            raise SourceError(
+                f"It cannot be read: {error.strerror}.",
+                at=self._path,
+                fix="Check the path, and that the user who runs the import may read it.",
+            ) from error

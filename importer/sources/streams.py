@@ -12,6 +12,7 @@ from importer.sources.files import DataFile
 from importer.sources.storage import Storage, StoredFile
 
 HEAD_BYTES = 16
+FIRST_READ_BYTES = 2**15  # A file that is shorter needs no second.
 COMPRESSED_READ_BYTES = 2**18
 MAX_EXPANSION = 250  # Of a confined file, beyond its first FREE_UNPACKED_BYTES. Real data stays under 50.
 FREE_UNPACKED_BYTES = 2**30
@@ -32,10 +33,11 @@ class _Peeked:
 
     def __init__(self, source: ByteSource) -> None:
         self._source = source
-        head, size = memoryview(bytearray(HEAD_BYTES)), 0
-        while size < HEAD_BYTES and (received := source.readinto(head[size:])):
+        first, size = memoryview(bytearray(FIRST_READ_BYTES)), 0
+        while size < HEAD_BYTES and (received := source.readinto(first[size:])):
             size += received
-        self.head = self._unread = head[:size].tobytes()
+        self._unread = first[:size]
+        self.head = self._unread[:HEAD_BYTES].tobytes()
 
     def readinto(self, buffer: memoryview, /) -> int:
         if not self._unread:

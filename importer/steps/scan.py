@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from importer.steps.logical.backlog import Backlog
 
 TINY_FILE_BYTES = 2**19
-MAX_TINY_FILES, MAX_TINY_BYTES = 128, 8 * 2**20  # In one scan.
+MAX_TINY_FILES, MAX_TINY_BYTES = 1024, 8 * 2**20  # In one scan.
 
 
 class ScanFiles(TableStep[Scanned]):
@@ -66,9 +66,9 @@ class ScanFiles(TableStep[Scanned]):
         )
 
     def _chunks(self, work: TableWork, shared: Reading) -> Iterator[tuple[int, int, Chunk]]:
+        reading = replace(shared, pieces=shared.pieces / "scan")  # Apart from those of any second reading.
         for number in range(self.first_part, self.first_part + self.parts):
             part, position = work.plan.parts[number], 0
-            reading = replace(shared, pieces=shared.pieces / str(number))
             for chunk in part.chunks or open_reader(reading, part.file).scan(part.file):
                 further = min(self.engines - 1, position * self.engines // max(1, part.size))
                 yield number, self.first_engine + further, chunk

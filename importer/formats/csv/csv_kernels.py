@@ -52,7 +52,7 @@ def split_rows(
     while taken < size:
         if rows == len(lines):
             return NEEDS_ROOM, rows, empty_rows, taken, line, used, 0, taken
-        if rows == cleared and syntax.fills_cells:
+        if rows == cleared and syntax.is_plain and syntax.fills_cells:
             cleared += _CLEARED_ROWS
             _clear(kinds, len(kinds), rows, cleared)
         at, field, filled, after = taken, 0, 0, _SEPARATOR

@@ -200,7 +200,7 @@ def _syntax(csv: Csv, stated: frozenset[str], layout: Layout, max_error: int, fi
         trims=layout.trims,
         keeps_empty_rows=layout.empty_rows == "keep",
         doubts_empty_rows=layout.empty_rows == "refuse",
-        is_plain=is_plain,
+        is_plain=is_plain and layout.fields > 1,
         keeps_misfits=bool(max_error and layout.fields),
         fills_cells=fills_cells,
     )

@@ -93,7 +93,7 @@ class SheetReader:
         first_rows: dict[int, int] = {}
         room_bytes = MAX_UNPACKED_BYTES  # Many cells may share one long string.
         for first in rows:
-            pieces.append(piece := _Piece(self._reading.pieces / f"{len(pieces)}.piece", first.number))
+            pieces.append(piece := _Piece(self._reading.piece_path(file, len(pieces)), first.number))
             with closing(PieceWriter(piece.path)) as out:
                 for row in chain([first], rows):
                     out.write(msgspec.json.encode(row) + b"\n")
