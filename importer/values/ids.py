@@ -13,7 +13,7 @@ from importer.errors import BadValueError
 from importer.kernels.jit import Words
 from importer.kernels.spans import DEFAULT, NULL, NUMBER
 from importer.target.table import ROW_ID, Family, Table
-from importer.values.id_kernels import MAX_DIGITS, spell_ids
+from importer.values.id_kernels import MAX_DIGITS, find_missing, greatest_counter, spell_ids
 from importer.values.rows import Rows
 
 ROWS_PER_SHARD = 2**16  # In a row, so that most pairs still arrive in order.
@@ -28,14 +28,14 @@ class IdColumn:
     def forget_nulls(self, rows: Rows) -> None:
         """Before the cast, which would refuse them."""
         kinds = rows.kinds[self.position, : rows.count]
-        kinds[kinds == NULL] = DEFAULT
+        if NULL in kinds.tobytes():  # NumPy would give up the GIL for it.
+            kinds[kinds == NULL] = DEFAULT
 
     def missing(self, rows: Rows, *, keeps_zero: bool) -> Words:
         """After the cast."""
-        missing = rows.kinds[self.position, : rows.count] == DEFAULT
-        if not keeps_zero and rows.table.columns[self.position] != ROW_ID:
-            missing |= rows.words[self.position, : rows.count] == 0
-        return np.flatnonzero(missing)
+        cells, found = (self.position, slice(rows.count)), np.empty(rows.count, np.int64)
+        zero_is_missing = not keeps_zero and rows.table.columns[self.position] != ROW_ID
+        return found[: find_missing(rows.words[cells], rows.kinds[cells], zero_is_missing, found)]
 
     def assign(self, rows: Rows, missing: Words, first_id: int) -> None:
         """`first_id` is for the batch's first row. The column is then to be cast again."""
@@ -56,13 +56,10 @@ class IdColumn:
     def greatest(self, rows: Rows) -> int:
         """The greatest counter among the cast ids, or 0."""
         column_type = rows.table.columns[self.position].type
-        words, given = rows.words[self.position, : rows.count], rows.kinds[self.position, : rows.count] < NULL
+        words, kinds = rows.words[self.position, : rows.count], rows.kinds[self.position, : rows.count]
         if column_type.family != Family.INTEGER:
-            return math.ceil(float(words.view(np.float64).max(where=given, initial=0)))
-        if not column_type.unsigned:
-            given &= words > 0
-        counters = words.view(np.uint64) & np.uint64(2**self.counter_bits - 1)
-        return int(counters.max(where=given, initial=0))
+            return math.ceil(float(words.view(np.float64).max(where=kinds < NULL, initial=0)))
+        return greatest_counter(words, kinds, column_type.unsigned, self.counter_bits) % 2**64
 
 
 def id_column(table: Table) -> IdColumn | None:

@@ -96,12 +96,8 @@ def _begin_rows(data: Bytes, used: int, work: WordGrid, out: Words) -> int:
             return NO_ROOM
         store64(data, used, 0x80 | large << 8 | values << 16 | nulls << 32)
         work[row, _ID_AT], work[row, _NULL_AT] = used + 6, used + 6 + values * id_bytes
-        work[row, _END_AT], work[row, _FIRST], work[row, _TO], work[row, _IS_LARGE] = (
-            ends,
-            first,
-            first,
-            large,
-        )
+        work[row, _END_AT], work[row, _IS_LARGE] = ends, large
+        work[row, _FIRST] = work[row, _TO] = first
         out[row] = make_span(used, first + size - used)
         used = first + size + VECTOR_BYTES  # What a copy may spoil.
     return used
