@@ -73,7 +73,9 @@ def test_lightnings_own_records_are_shown(operator, live_connection, mariadb, da
         "AS SELECT 1 task_id, NOW() create_time,"
         "'`shop`.`t`' table_name, 'shop.t.csv' path, 40 `offset`, 'Duplicate entry' error, '(1,2)' row_data"
     )
-    assert "shop.t.csv, byte 40 Duplicate entry (1,2)" in text_of(operator.get(url))
+    text = text_of(operator.get(url))
+    assert "shop.t.csv, offset 40 Duplicate entry (1,2)" in text
+    assert "lines in those of a job here" in text
 
 
 def test_only_the_rows_that_were_edited_are_imported_again(operator, job, table):
