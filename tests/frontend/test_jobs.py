@@ -99,6 +99,12 @@ def test_the_next_action_suits_the_failure(operator, job, kind, advice, action):
     assert "That job imported 5 rows" in text_of(page(operator, job, "clone/"))
 
 
+def test_a_failed_check_has_the_button_that_its_advice_names(operator, job):
+    update(job, check_only=True)
+    lifecycle.fail(job.pk, Failure("BadValueError", "", "It went wrong.", ""))
+    assert re.search("clone the job.* Resume Clone", text_of(page(operator, job)))
+
+
 def test_a_half_ingested_table_is_marked_as_unusable(operator, job):
     add_tables(job, 1, Phase.INGEST, has_begun_ingest=True)
     update(job, state="paused", mode="physical")

@@ -64,6 +64,13 @@ def test_a_half_ingested_table_can_be_emptied(operator, job):
     assert (job.state, job.tables.get().is_half_ingested) == ("queued", False)
 
 
+def test_a_stopped_table_offers_the_action_that_errors_name(operator, job):
+    add_tables(job, 1, has_begun_ingest=True)
+    for state, action in ("failed", "Redo this table"), ("cancelled", "Empty the table"):
+        update(job, state=state)
+        assert action in text_of(operator.get(f"/jobs/{job.pk}/"))
+
+
 def test_a_dumps_position_is_read_from_its_metadata(tmp_path):
     assert read_dump_position(open_storage(DUMPLING), "metadata") == "tidb-binlog:471564674689138721"
     (tmp_path / "metadata").write_text(
