@@ -18,7 +18,10 @@ from lightning_web.jobs.models import Connection, ImportJob, Storage, Webhook
 from lightning_web.jobs.services import registry
 
 MAX_DELIVERIES_SHOWN = 20
-_JOBS_REMAIN = "Its jobs remain, but only administrators will see them."
+_JOBS_REMAIN = (
+    "Its jobs remain, but only administrators will see them. Each keeps an encrypted copy of the credentials "
+    "that it ran with, so an unfinished one can still go on."
+)
 
 
 @administrators_only
@@ -59,7 +62,7 @@ def _test(form: ConnectionForm) -> dict[str, object]:
 
 @administrators_only
 def delete_connection(request: PageRequest, pk: int) -> HttpResponse:
-    consequence = f"Its stored password and its grants go with it; the database is untouched. {_JOBS_REMAIN}"
+    consequence = f"Its grants go with it; the database is untouched. {_JOBS_REMAIN}"
     return confirm_deletion(request, get_object_or_404(Connection, pk=pk), "connection", consequence)
 
 
@@ -83,7 +86,7 @@ def edit_storage(request: PageRequest, pk: int | None = None) -> HttpResponse:
 
 @administrators_only
 def delete_storage(request: PageRequest, pk: int) -> HttpResponse:
-    consequence = f"Its stored credentials and its grants go with it; the files are untouched. {_JOBS_REMAIN}"
+    consequence = f"Its grants go with it; the files are untouched. {_JOBS_REMAIN}"
     return confirm_deletion(request, get_object_or_404(Storage, pk=pk), "storage", consequence)
 
 

@@ -73,6 +73,14 @@ def test_a_storage_that_a_config_uses_is_not_deleted(admin, storage):
     assert Storage.objects.exists()
 
 
+def test_deleting_a_connection_warns_that_its_jobs_keep_the_password(admin, connection, job):
+    url = f"/connections/{connection.pk}/delete/"
+    assert "keeps an encrypted copy of the credentials" in text_of(admin.get(url))
+    admin.post(url)
+    job.refresh_from_db()
+    assert (job.connection, job.document()["tidb"]["password"]) == (None, TARGET_PASSWORD)
+
+
 def test_a_new_operator_signs_in_changes_the_password_and_signs_out(admin, connection):
     fields = {"username": "ana", "role": "operator", "is_active": "on", "connections": [connection.pk]}
     assert "too short" in errors_of(admin.post("/users/new/", fields | {"password": "x"}))["password"]
