@@ -93,7 +93,13 @@ def state_word(job: ImportJob) -> str:
 @register.filter
 def needs_a_change(failure: Failure | None) -> bool:
     """Whether the same files and settings would fail again, so that resuming is not the next step."""
-    return failure is not None and failure.kind in _FAULTS_OF_THE_INPUT
+    return failure is not None and failure.kind in _FAULTS_OF_THE_INPUT and not table_to_redo(failure)
+
+
+@register.filter
+def table_to_redo(failure: Failure | None) -> str:
+    """The name of the table that the failure's fix says to redo, if any. It may be a finished one."""
+    return failure.place if failure and "Redo this table" in failure.fix else ""
 
 
 @register.simple_tag(takes_context=True)

@@ -1,5 +1,6 @@
 """The job page's chart, prechecks, receipt and controls."""
 
+import re
 from datetime import timedelta
 from pathlib import Path
 
@@ -69,6 +70,14 @@ def test_a_stopped_table_offers_the_action_that_errors_name(operator, job):
     for state, action in ("failed", "Redo this table"), ("cancelled", "Empty the table"):
         update(job, state=state)
         assert action in text_of(operator.get(f"/jobs/{job.pk}/"))
+
+
+def test_a_finished_table_is_offered_for_redoing_only_if_the_failure_asks_for_it(operator, job):
+    add_tables(job, 2, settled_at=timezone.now(), mode="logical", rows_imported=7)
+    lifecycle.fail(job.pk, Failure("SourceError", "shop.t1", "It has changed.", 'Choose "Redo this table".'))
+    response = operator.get(f"/jobs/{job.pk}/")
+    assert re.findall(r"/tables/(\d+)/empty/", response.text) == ["1"]
+    assert "Next Choose “Redo this table” below" in text_of(response)
 
 
 def test_a_dumps_position_is_read_from_its_metadata(tmp_path):
