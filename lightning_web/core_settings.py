@@ -4,6 +4,7 @@ from pathlib import Path
 
 import environ
 
+from lightning_web import environment
 from lightning_web.home import open_home, read_secret_keys
 
 env = environ.Env()
@@ -13,9 +14,9 @@ _stated_key = env.str("LIGHTNING_WEB_SECRET_KEY", "")
 SECRET_KEY, *SECRET_KEY_FALLBACKS = [_stated_key] if _stated_key else read_secret_keys(HOME)
 SECRET_KEY_FALLBACKS += env.list("LIGHTNING_WEB_OLD_SECRET_KEYS", default=[])
 SCRATCH = Path(env.str("LIGHTNING_WEB_SCRATCH", "") or HOME / "scratch").absolute()
-LEASE_S = env.float("LIGHTNING_WEB_LEASE_SECONDS", 20)  # A worker that is silent this long counts as dead.
-STEP_PROCESSES = env.int("LIGHTNING_WEB_STEP_PROCESSES", None)
-KEEP_DAYS = env.float("LIGHTNING_WEB_KEEP_DAYS", 90)
+LEASE_S = environment.number("LEASE_SECONDS", 20, least=1)  # A worker that is silent this long is dead.
+STEP_PROCESSES = environment.whole_number("STEP_PROCESSES", None)
+KEEP_DAYS = environment.number("KEEP_DAYS", 90)
 
 INSTALLED_APPS = ["django.contrib.contenttypes", "django.contrib.auth", "lightning_web.jobs"]
 
@@ -36,7 +37,7 @@ elif _database["ENGINE"] == "django.db.backends.mysql":
 DATABASES = {"default": {**_database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-TIME_ZONE = env.str("LIGHTNING_WEB_TIME_ZONE", "UTC")
+TIME_ZONE = environment.time_zone("TIME_ZONE", "UTC")
 USE_TZ = True
 USE_I18N = False
 LOGGING_CONFIG: str | None = None

@@ -3,16 +3,16 @@
 import os
 from pathlib import Path
 
-from lightning_web import core_settings
+from lightning_web import core_settings, environment
 from lightning_web.core_settings import *  # noqa: F403
 from lightning_web.core_settings import HOME, env
 
 DEBUG = env.bool("LIGHTNING_WEB_DEBUG", False)
 ALLOWED_HOSTS = env.list("LIGHTNING_WEB_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
 
-UPLOAD_MAX_BYTES = env.int("LIGHTNING_WEB_UPLOAD_MAX_MIB", 10 * 1024) * 2**20
-UPLOAD_QUOTA_BYTES = env.int("LIGHTNING_WEB_UPLOAD_QUOTA_MIB", 50 * 1024) * 2**20
-UPLOAD_KEEP_DAYS = env.int("LIGHTNING_WEB_UPLOAD_KEEP_DAYS", 7)
+UPLOAD_MAX_BYTES = environment.whole_number("UPLOAD_MAX_MIB", 10 * 1024) * 2**20
+UPLOAD_QUOTA_BYTES = environment.whole_number("UPLOAD_QUOTA_MIB", 50 * 1024) * 2**20
+UPLOAD_KEEP_DAYS = environment.whole_number("UPLOAD_KEEP_DAYS", 7)
 DATA_UPLOAD_MAX_NUMBER_FILES = 2000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # A form may map each of a table's columns.
 FILE_UPLOAD_TEMP_DIR = HOME / "uploads" / "incoming"  # The system's own may be a file system in memory.
@@ -80,6 +80,7 @@ if env.bool("LIGHTNING_WEB_HTTPS", False):
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
+_API_RATE = environment.matching("API_RATE", r"[0-9]+/[smhd][a-z]*", "1000/second", "a rate like 600/minute")
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "lightning_web.api.authentication.BearerAuthentication",
@@ -87,7 +88,7 @@ REST_FRAMEWORK = {
     ],
     "DEFAULT_PERMISSION_CLASSES": ["lightning_web.api.authentication.RoleAndScope"],
     "DEFAULT_THROTTLE_CLASSES": ["rest_framework.throttling.UserRateThrottle"],
-    "DEFAULT_THROTTLE_RATES": {"user": env.str("LIGHTNING_WEB_API_RATE", "1000/second")},
+    "DEFAULT_THROTTLE_RATES": {"user": _API_RATE},
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_PAGINATION_CLASS": "lightning_web.api.paging.Paging",
@@ -127,6 +128,9 @@ else:
     # With a limit, Celery's polling loop stalls for two seconds whenever the limit is reached.
     CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 
+_LOG_LEVEL = environment.matching(
+    "LOG_LEVEL", "(?i)debug|info|warn(ing)?|error|fatal|critical", "info", "debug, info, warn, error or fatal"
+)
 LOGGING_CONFIG = "logging.config.dictConfig"
 LOGGING = {
     "version": 1,
@@ -136,6 +140,6 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
-        "lightning_web": {"level": env.str("LIGHTNING_WEB_LOG_LEVEL", "info").upper()},
+        "lightning_web": {"level": _LOG_LEVEL.upper()},
     },
 }
