@@ -17,12 +17,13 @@ def encrypt(text: str) -> str:
     return _cipher().encrypt(text.encode()).decode()
 
 
-def decrypt(ciphertext: str) -> str:
+def decrypt(ciphertext: str, *, at: str | None = None) -> str:
     try:
         return _cipher().decrypt(ciphertext).decode()
     except InvalidToken:
         raise SettingsError(
             "A stored secret was encrypted under another secret key.",
+            at=at,
             fix="Restore the file secret-key or LIGHTNING_WEB_SECRET_KEY, or enter the secret again.",
         ) from None
 
@@ -35,7 +36,9 @@ def reencrypt_all(key: str) -> int:
         rows = model._default_manager.all()
         for name in (field.name for field in model._meta.fields if field.name.startswith(_PREFIX)):
             for pk, ciphertext in rows.exclude(**{name: ""}).values_list("pk", name):
-                renewed = cipher.encrypt(decrypt(ciphertext).encode()).decode()
+                renewed = cipher.encrypt(
+                    decrypt(ciphertext, at=f"{model._meta.verbose_name} {pk}").encode()
+                ).decode()
                 count += rows.filter(pk=pk, **{name: ciphertext}).update(**{name: renewed})
     return count
 

@@ -2,6 +2,7 @@ import gzip
 import shutil
 
 import pytest
+from django.core.management import CommandError, call_command
 from django.test import Client
 
 from importer.errors import SourceError
@@ -13,6 +14,17 @@ from tests.cli.conftest import WEB, commands  # noqa: F401
 
 STORE = "import lightning_web.jobs.services.registry as s; s.save_storage(s.Storage(name='a'), uri='/hush')"
 READ = "print(Storage.objects.get().uri)"
+QUEUE = """
+from django.utils.timezone import now
+ImportJob.objects.create()
+ImportConfig.objects.create(owner=User.objects.create(), name='a', schedule='0 0 1 1 *', next_run_at=now())
+"""
+HOLD = """
+from django.utils.timezone import now
+from lightning_web.jobs.services.backups import hold_if_backup
+hold_if_backup()
+print(ImportJob.objects.get().state, ImportConfig.objects.get().next_run_at < now())
+"""
 
 
 @pytest.fixture
@@ -48,6 +60,41 @@ def test_secrets_outlast_a_rotation_and_a_backup(web, commands, tmp_path):  # no
 
     shutil.rmtree(commands.home)
     assert web("shell", "-c", READ, HOME=str(tmp_path / "copy")).stdout.endswith("/hush\n")
+
+
+def test_a_backup_copies_neither_an_empty_installation_nor_a_key_that_is_not_in_use(web, tmp_path):
+    assert "There are no records to copy." in web("backup", tmp_path / "copy").stderr
+    assert not (tmp_path / "copy").exists()
+    web("rotatekey")
+    assert "Keep LIGHTNING_WEB_SECRET_KEY too" in web("backup", tmp_path / "copy", SECRET_KEY="other").stdout
+    assert [path.name for path in (tmp_path / "copy").iterdir()] == ["lightning-web.sqlite3"]
+
+
+def test_what_may_have_run_since_a_backup_does_not_run_again(web, tmp_path):
+    web("rotatekey")
+    web("shell", "-c", QUEUE)
+    web("backup", tmp_path / "copy")
+    assert web("shell", "-c", HOLD).stdout.endswith("queued True\n")
+    copy = {"HOME": str(tmp_path / "copy")}
+    assert web("shell", "-c", HOLD, **copy).stdout.endswith("paused False\n")
+    web("shell", "-c", "ImportJob.objects.update(state='queued')", **copy)
+    assert web("shell", "-c", HOLD, **copy).stdout.endswith("queued False\n")
+    assert web("restored").stdout == "Jobs paused: 1. Scheduled runs skipped: 1.\n"
+
+
+def test_the_key_is_not_rotated_under_a_live_worker(db):
+    Worker.objects.create(name="here:1", threads=1)
+    with pytest.raises(CommandError, match="A worker or an import is running"):
+        call_command("rotatekey")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("API_RATE", "1000"), ("TIME_ZONE", "Europe"), ("KEEP_DAYS", "nan"), ("STEP_PROCESSES", "-1")],
+)
+def test_a_wrong_variable_is_named(name, value, web):
+    done = web("check", **{name: value})
+    assert (done.returncode, done.stderr.partition(": It must be ")[0]) == (1, f"Error: LIGHTNING_WEB_{name}")
 
 
 def test_the_service_is_ready_only_with_a_live_worker(client, db):

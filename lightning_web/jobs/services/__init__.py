@@ -2,7 +2,7 @@
 
 - Before a job: `uploads`, `drafts`, `previews`, `submissions`.
 - While it runs: `steering`. Afterwards: `reviews` of conflicts and `repairs` of bad rows.
-- Administration: `registry` and `accounts`. Unattended: `schedules` and `chores`.
+- Administration: `registry`, `accounts` and `backups`. Unattended: `schedules` and `chores`.
 
 A refusal is an `ImporterError`, or a `ValidationError` where it belongs to one field of a form.
 """

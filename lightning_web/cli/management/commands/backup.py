@@ -1,10 +1,9 @@
-import shutil
 from pathlib import Path
 from typing import Any
 
-from django.conf import settings
-from django.core.management.base import BaseCommand, CommandError, CommandParser
-from django.db import connection
+from django.core.management.base import BaseCommand, CommandParser
+
+from lightning_web.jobs.services.backups import write_backup
 
 
 class Command(BaseCommand):
@@ -15,14 +14,6 @@ class Command(BaseCommand):
         parser.add_argument("folder", type=Path)
 
     def handle(self, *, folder: Path, **_: Any) -> None:
-        if connection.vendor != "sqlite":
-            raise CommandError("This copies only SQLite. Use pg_dump or mysqldump, and keep the secret key.")
-        try:
-            folder.mkdir(mode=0o700, parents=True)
-        except OSError as error:
-            raise CommandError(f"Cannot create {folder}: {error.strerror}.") from None
-        with connection.cursor() as cursor:
-            cursor.execute("VACUUM INTO %s", [str(folder / "lightning-web.sqlite3")])
-        if (key := settings.HOME / "secret-key").exists():
-            shutil.copy(key, folder)
+        if not write_backup(folder):
+            self.stdout.write("The secret key is not in it. Keep LIGHTNING_WEB_SECRET_KEY too.")
         self.stdout.write(f"To restore it, use a copy of {folder} as LIGHTNING_WEB_HOME.")

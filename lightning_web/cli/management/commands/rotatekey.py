@@ -3,11 +3,14 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
+from django.utils import timezone
 
 from importer.errors import ImporterError
 from lightning_web.home import new_secret_key, write_secret_keys
 from lightning_web.jobs.encryption import reencrypt_all
-from lightning_web.jobs.models import AuditEntry
+from lightning_web.jobs.models import AuditEntry, ImportJob, JobState
+from lightning_web.jobs.scheduler import roster
+from lightning_web.jobs.scheduler.ledger import LEASE
 
 
 class Command(BaseCommand):
@@ -15,6 +18,12 @@ class Command(BaseCommand):
     requires_system_checks: list[str] = []
 
     def handle(self, **_: Any) -> None:
+        live_jobs = ImportJob.objects.filter(state=JobState.RUNNING, heartbeat_at__gt=timezone.now() - LEASE)
+        if roster.heard_within(LEASE).exists() or live_jobs.exists():
+            raise CommandError(
+                "A worker or an import is running, and would go on with the old key. Stop it first. "
+                f"One that was killed counts for {LEASE.total_seconds():g} s more."
+            )
         key = os.environ.get("LIGHTNING_WEB_SECRET_KEY")
         if is_in_file := not key:
             # Both stay in the file until the database has committed, so a crash in between loses nothing.

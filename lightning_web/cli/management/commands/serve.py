@@ -3,6 +3,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandParser
 
 from lightning_web.cli.supervisor import serve
+from lightning_web.jobs.services.backups import hold_if_backup
 
 
 class Command(BaseCommand):
@@ -15,4 +16,5 @@ class Command(BaseCommand):
         )
 
     def handle(self, *, bind: str, **_: Any) -> None:
+        hold_if_backup()
         serve(bind)
