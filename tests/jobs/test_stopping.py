@@ -9,7 +9,7 @@ from importer.errors import BadValueError, Place, SourceError
 from importer.steps.step import Interrupted, Progress
 from importer.target.connection import SqlError
 from importer.target.table import TableName
-from lightning_web.jobs.models import ImportJob
+from lightning_web.jobs.models import ImportJob, Worker
 from lightning_web.jobs.reports.timeline import table_statuses
 from lightning_web.jobs.scheduler import lifecycle, recovery, setbacks
 from lightning_web.jobs.scheduler.timer import Timer
@@ -244,3 +244,13 @@ def test_a_pause_reaches_the_steps_whose_turn_to_renew_has_not_come(world, monke
     monkeypatch.setattr("lightning_web.jobs.scheduler.worker.RENEWALS_PER_BEAT", 0)
     world.actions["plan"] = pause
     assert (world.run().state, world.ran) == ("paused", ["plan"])
+
+
+def test_a_worker_with_another_key_leaves_a_job_to_the_others_or_else_fails_it(world, settings, caplog):
+    job, other = world.submit(), Worker.objects.create(name="elsewhere:1", threads=1)
+    settings.SECRET_KEY = "another"
+    assert (world.drain(job).state, world.ran) == ("queued", [])
+    assert "this worker leaves the job alone" in caplog.text
+    other.delete()
+    world.calls.append(job.pk)
+    assert "encrypted under another secret key" in world.drain(job).error["problem"]

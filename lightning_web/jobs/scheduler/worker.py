@@ -12,6 +12,7 @@ from functools import partial
 from django import db
 from django.utils import timezone
 
+from importer.errors import SettingsError
 from importer.kernels.process import cpu_count
 from importer.record import Record
 from importer.scratch import remove_scratch_path_soon
@@ -19,13 +20,13 @@ from importer.steps.events import run_step
 from importer.steps.step import Interrupted, NotYet
 from lightning_web.jobs.models import ImportJob, JobState
 from lightning_web.jobs.models.job import ACTIVE
-from lightning_web.jobs.scheduler import disks, lifecycle, setbacks, starting
+from lightning_web.jobs.scheduler import disks, lifecycle, roster, setbacks, starting
 from lightning_web.jobs.scheduler.attempt import Attempt
 from lightning_web.jobs.scheduler.cleanup import Tidier
 from lightning_web.jobs.scheduler.core import AnyStep, Core
 from lightning_web.jobs.scheduler.crew import Crew
 from lightning_web.jobs.scheduler.import_mode import ImportMode
-from lightning_web.jobs.scheduler.ledger import Call, Lease, Ledger, open_ledger
+from lightning_web.jobs.scheduler.ledger import LEASE, Call, Lease, Ledger, open_ledger
 from lightning_web.jobs.scheduler.locks import Locks
 from lightning_web.jobs.scheduler.results import ResultCache
 from lightning_web.logs import fields
@@ -68,6 +69,7 @@ class Worker:
         self._attempts: set[Attempt] = set()
         self._busy: set[int] = set()
         self._turns: dict[int, ImportJob] = {}
+        self._unreadable: set[int] = set()
         self._is_stopping = False
 
     @property
@@ -84,6 +86,8 @@ class Worker:
             self._busy.add(threading.get_ident())
             try:
                 job = ImportJob.objects.filter(pk=job_id, command_key=self.command_key).first()
+                if job and job.is_active and not self._can_read(job):
+                    return
                 if job and job.state == JobState.QUEUED and not self._is_stopping:
                     self._one_at_a_time(job, self._start)
                 if job and job.state != JobState.QUEUED:
@@ -124,6 +128,19 @@ class Worker:
             self._one_at_a_time(job, self._succeed)
         elif not job.is_active:
             self.tidier.after_stop(job)
+
+    def _can_read(self, job: ImportJob) -> bool:
+        """A worker with the wrong secret key leaves a job to the others. If there are none, the job fails."""
+        try:
+            job.document()
+        except SettingsError as error:
+            if not roster.heard_within(LEASE).exclude(name=self.name).exists():
+                setbacks.fail(job, error)
+            elif job.pk not in self._unreadable:
+                self._unreadable.add(job.pk)
+                logger.error("this worker leaves the job alone: %s", error, extra=fields(job=job.pk))
+            return False
+        return True
 
     def _one_at_a_time(self, job: ImportJob, action: Callable[[ImportJob], None]) -> None:
         """Starting and ending a job take a while, and further calls may come meanwhile."""
