@@ -160,6 +160,8 @@ def draft_like(original: ImportJob | ImportConfig) -> tuple[Draft, Document]:
         names.append("upload")
         stated = trust.permitted_part(flatten(original.masked_settings))
         stated.pop("lightning.check-only", None)
+        if original.storage and (schemas := stated.get(key := "mydumper.schema-source-dir")):
+            stated[key] = trust.path_in_bucket(original.storage.location, schemas)
     else:
         stated = trust.permitted_part(flatten(original.settings))
     return Draft(settings=nest(stated), **{name: getattr(original, name) for name in names}), stated

@@ -1,9 +1,12 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from frontend.forms.imports import draft_like
 from importer.config import parse_toml
 from lightning_web.jobs.documents import flatten
 from lightning_web.jobs.models import ImportConfig, ImportJob
+from lightning_web.jobs.services.drafts import Draft
+from lightning_web.jobs.services.submissions import submit_draft
 from tests.frontend.support import errors_of, fields_of, text_of
 
 FROM_THE_REGISTRY = {"mydumper.data-source-dir", "mydumper.confine-to"} | {
@@ -129,6 +132,16 @@ def test_a_clone_has_the_same_settings(submit, operator):
     original = ImportJob.objects.get()
     send_untouched(operator, f"/jobs/{original.pk}/clone/")
     assert [job.masked_settings for job in ImportJob.objects.all()] == [original.masked_settings] * 2
+
+
+def test_a_clone_finds_its_schemas_in_the_same_bucket(operator, connection, storage):
+    storage.set_uri("s3://bucket/dumps/?access-key=id&secret-access-key=hush")
+    storage.save()
+    settings = "mydumper.schema-source-dir = 'my schemas'"
+    original = submit_draft(operator.user, Draft(connection=connection, storage=storage, settings=settings))
+    assert original.settings.mydumper.schema_source_dir.startswith("s3://bucket/dumps/my%20schemas?")
+    draft, _ = draft_like(original)
+    assert draft.resolve(operator.user) == original.settings
 
 
 def test_a_value_that_no_field_offers_is_cloned_into_the_toml(submit, operator):

@@ -64,6 +64,12 @@ def source_in_storage(storage_uri: str, path: str, schema_path: str) -> Document
     return source | ({"schema-source-dir": locate(schema_path)} if schema_path else {})
 
 
+def path_in_bucket(storage_location: str, location: str) -> str:
+    """The path from which `source_in_storage` made a URI. One on disk is taken as it is."""
+    root, place = (public_location(each).rstrip("/") for each in (storage_location, location))
+    return unquote(place.removeprefix(root)) or "/" if "://" in location else location
+
+
 def source_on_server(path: str, schema_path: str) -> Document:
     """The same for an administrator, who may name any folder."""
     for folder in [path, *filter(None, [schema_path])]:
