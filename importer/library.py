@@ -31,6 +31,7 @@ from importer.steps.duties import (
 from importer.steps.sequence import StepSequence
 from importer.steps.step import Phase, Progress, Receipt, Result, Step, UnfinishedJob
 from importer.target.findings import Finding
+from importer.target.locks import unlocked_warning
 from importer.target.pool import close_idle_sessions
 from importer.target.table import TableName
 
@@ -163,6 +164,8 @@ class _Job:
         asked_at_s, holder = time.monotonic(), f"a program on {socket.gethostname()}"
         self._locked = take_locks(self.settings, self.job_key, LOCK_S, self._tables, holder)
         self._locked_until_s = asked_at_s + LOCK_S
+        if warning := unlocked_warning(self._tables, self._locked):
+            self.log("warning", warning)
         threading.Thread(target=self._keep_locks, name="locks", daemon=True).start()
 
     def _keep_locks(self) -> None:

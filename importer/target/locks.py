@@ -33,6 +33,13 @@ class TableLockedError(TargetError):
     """Another job holds a table."""
 
 
+def unlocked_warning(names: Iterable[TableName], locked_databases: Iterable[str]) -> str:
+    """Empty if all are locked."""
+    unlocked = ", ".join(sorted({name.database for name in names} - {*locked_databases}))
+    needs = "locks need CREATE, DROP, SELECT, INSERT, UPDATE and DELETE there"
+    return unlocked and f"Nothing keeps other imports out of {unlocked}: {needs}."
+
+
 @dataclass(frozen=True)
 class TableLocks:
     """One job's locks. The session must be theirs alone."""

@@ -6,6 +6,7 @@ import pytest
 
 from dev.fleet import open_fleet, wait_until
 from importer.config import build_settings
+from importer.library import run_import
 from importer.target.locks import TableLockedError, TableLocks
 from importer.target.session import connect
 from importer.target.table import TableName
@@ -66,6 +67,8 @@ def test_a_user_who_may_not_keep_locks_is_warned(site, mariadb, make_workload):
     assert job.state == "succeeded", job.summary
     assert f"Nothing keeps other imports out of {workload.database}" in report(job)
     workload.check()
+    mariadb.query(f"DROP DATABASE {user}")
+    assert "Nothing keeps other imports out" in str(run_import(build_settings(workload.document)).messages)
 
 
 def test_a_worker_waits_for_another_installations_command_until_it_is_dead(

@@ -7,7 +7,7 @@ import time
 from django.utils import timezone
 
 from importer.steps.step import Interrupted
-from importer.target.locks import TableLockedError
+from importer.target.locks import TableLockedError, unlocked_warning
 from lightning_web.jobs.failure import storable
 from lightning_web.jobs.models import ImportJob, JobState
 from lightning_web.jobs.scheduler import lifecycle
@@ -73,13 +73,8 @@ class Locks:
         if not row.update(locked_databases=databases, waiting_for="", tidy_at=timezone.now()):
             self._core.release_locks(job.settings, job.key, databases)  # It has just begun afresh elsewhere.
             return False
-        if job.state == JobState.RUNNING and (unlocked := {name.database for name in names} - {*databases}):
-            lifecycle.record(
-                job.pk,
-                "warning",
-                f"Nothing keeps other imports out of {', '.join(sorted(unlocked))}: "
-                "locks need CREATE, DROP, SELECT, INSERT, UPDATE and DELETE there.",
-            )
+        if job.state == JobState.RUNNING and (warning := unlocked_warning(names, databases)):
+            lifecycle.record(job.pk, "warning", warning)
         return True
 
     def release(self, job: ImportJob) -> None:
