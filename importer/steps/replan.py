@@ -32,7 +32,7 @@ class ReplanJob(PlanJob):
             parts = tuple(ordered_parts(inventory, self.names[number], plan.table.column_names))
             if [part.file for part in parts] != [part.file for part in plan.parts]:
                 problem = "The source now has other files for it, and it may hold rows of this import."
-                fix = 'Take the new files out of the source, or choose "Redo this table".'
+                fix = 'Take the new files out of the source, choose "Redo this table", or TRUNCATE the table.'
                 raise SourceError(problem, at=str(self.names[number]), fix=fix)
             if number in self.repeats:  # A dump's rows are in new pieces now.
                 plan = self.repeats[number].model_copy(update={"parts": parts})

@@ -64,6 +64,7 @@ class UnfinishedJob(NamedTuple):
     key: str
     label: str  # What a person can find it by.
     has_verified_table: bool = False
+    is_cancelled: bool = False
 
 
 class NotYet(Exception):  # noqa: N818

@@ -45,15 +45,19 @@ def may_settle_by_keys(context: Context, table: Table) -> bool:
 def would_double(name: TableName, job: UnfinishedJob, reason: str = "") -> TargetError:
     if job.has_verified_table:
         problem = f"It was imported in full and verified by {job.label}. The same files would double it."
-        way_on = "Resume that import, or leave this table out with mydumper.filter."
+        way_on = "leave this table out with mydumper.filter"
     else:
         problem = f"It holds rows of an unfinished import, {job.label}, and this one could load them again."
-        way_on = "Resume that import, or empty the table with TRUNCATE TABLE."
-    return TargetError(
-        f"{problem} {reason}".strip(),
-        at=str(name),
-        fix=f'{way_on} If every row has a unique key, conflict.strategy = "replace" is safe too. '
-        f"If these are other rows, add {UNFINISHED_ROWS!r} to lightning.skip-checks. To need that only once, "
-        "first cancel that import (lightning-import-ctl -checkpoint-remove all), or drop its marker table "
-        "if its record is lost.",
+        way_on = "empty the table with TRUNCATE TABLE"
+    fix = (
+        f'{way_on}. If every row has a unique key, conflict.strategy = "replace" is safe too. '
+        f"If these are other rows, add {UNFINISHED_ROWS!r} to lightning.skip-checks."
     )
+    if job.is_cancelled:
+        fix = fix[0].upper() + fix[1:]
+    else:
+        fix = (
+            f"Resume that import, or {fix} To need that only once, first cancel that import "
+            "(lightning-import-ctl -checkpoint-remove all), or drop its marker table if its record is lost."
+        )
+    return TargetError(f"{problem} {reason}".strip(), at=str(name), fix=fix)

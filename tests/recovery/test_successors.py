@@ -69,7 +69,7 @@ def test_cancelling_and_then_skipping_the_check_once_ends_the_refusals(site, sou
     site.worker.conclude(failed.pk)
     assert site.command(source({"t": "a,b,c\n8,8,8\n"}, REPLACE)).state == "succeeded"
     refused = site.command(source(OTHER))
-    assert is_refused(refused) and "cancel that import" in str(refused.failure)
+    assert is_refused(refused) and "that import" not in str(refused.failure)
     assert site.command(source(OTHER, SKIP)).state == "succeeded"
     assert (site.command(source(OTHER)).state, stored()) == ("succeeded", [1, 2, 8, 9, 9, 9])
 

@@ -32,7 +32,9 @@ def unfinished_job(job: ImportJob, name: TableName, server_id: int) -> Unfinishe
     for write in writes:
         if not _has_finished(write.job) and not any(_waives(other, write.job) for other in writes):
             label = f"job {write.job.pk} ({write.job.state})"
-            return UnfinishedJob(write.job.key, label, write.is_verified)
+            return UnfinishedJob(
+                write.job.key, label, write.is_verified, write.job.state == JobState.CANCELLED
+            )
         if not write.had_rows:
             break  # So no row of an earlier job is left.
     return None
