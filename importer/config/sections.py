@@ -169,7 +169,9 @@ class Tidb(Section):
         "", description="TLS for SQL. Empty turns it on when certificates are set."
     )
     session_vars: dict[str, Text] = Field({}, description="Variables to set on each connection.")
-    max_allowed_packet: Size = Field(64 * MIB, description="The largest packet that is sent.")
+    max_allowed_packet: Size | None = Field(
+        None, description="The largest packet that is sent. Unstated, the server's own limit."
+    )
     build_stats_concurrency: int = Field(20, description="Sets `tidb_build_stats_concurrency`.")
     distsql_scan_concurrency: int = Field(15, description="Sets `tidb_distsql_scan_concurrency`.")
     index_serial_scan_concurrency: int = Field(20, description="Sets `tidb_index_serial_scan_concurrency`.")

@@ -37,7 +37,7 @@ class Dialect:
         is_size_stated = "logical_import_batch_size" in importer.model_fields_set
         statement_bytes = importer.logical_import_batch_size if is_size_stated else STATEMENT_BYTES
         packet_bytes = session.server.max_packet_bytes
-        if "max_allowed_packet" in tidb.model_fields_set and tidb.max_allowed_packet:
+        if tidb.max_allowed_packet:
             packet_bytes = min(packet_bytes, tidb.max_allowed_packet)
         escape = QUOTE if "NO_BACKSLASH_ESCAPES" in session.sql_mode else BACKSLASH
         return cls(
