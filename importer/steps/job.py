@@ -23,7 +23,6 @@ from importer.target.create_table import read_create_table
 from importer.target.databases import database_collation
 from importer.target.definition import Definition
 from importer.target.describe import show_table
-from importer.target.findings import skipped_checks
 from importer.target.schema import COLUMNS_DIFFER, create_schema, create_views
 from importer.target.session import Session, connect
 from importer.target.table import Table, TableName
@@ -50,7 +49,6 @@ class PlanJob(Step[JobPlan]):
             defined = {each.name: each.sql for each in reversed(inventory.definitions)}
             candidates = [Candidate(name, sql or defined[name], bool(sql)) for name, sql in shown.items()]
             _heed_column_orders(inventory, candidates)
-            _require_row_id_rights(context, session, inventory, candidates)
             estimates = Prechecks(context, session, inventory, mode).run(candidates)
             as_defined = _read_definitions(session, inventory, absent) if mode == "check" else {}
         if mode == "physical":
@@ -81,17 +79,6 @@ def _heed_column_orders(inventory: Inventory, candidates: list[Candidate]) -> No
     for name, sql, _ in candidates:
         if set(inventory.own_definitions(name)) - {"", sql}:
             inventory.parts[name] = ordered_parts(inventory, name, column_names(sql, name))
-
-
-def _require_row_id_rights(
-    context: Context, session: Session, inventory: Inventory, candidates: list[Candidate]
-) -> None:
-    if context.settings.tikv_importer.backend == "local" and "privileges" not in skipped_checks(
-        context.settings
-    ):
-        from importer.physical.prechecks.compatibility import require_row_id_rights
-
-        require_row_id_rights(session, {name: sql for name, sql, _ in candidates if inventory.parts[name]})
 
 
 def _define_missing(context: Context, inventory: Inventory, absent: set[TableName]) -> None:

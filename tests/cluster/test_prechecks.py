@@ -17,7 +17,7 @@ from tests.cluster.support import physical_settings
 def findings(simulator, tidb=(), pair_bytes=1, scratch_bytes=1, **sections):
     settings = physical_settings(simulator.settings() | dict(tidb), **sections)
     with connect(settings) as session:
-        tables, scratch = [TableName("shop", "t")], Path(__file__).parent / "not" / "yet"
+        tables, scratch = {TableName("shop", "t"): ""}, Path(__file__).parent / "not" / "yet"
         found = run_prechecks(
             settings, session, open_cluster(settings), tables, pair_bytes, scratch_bytes, scratch
         )

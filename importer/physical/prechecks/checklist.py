@@ -1,6 +1,6 @@
 """The checks by name, in the order in which they run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +41,7 @@ def run_prechecks(
     settings: Settings,
     session: Session,
     cluster: Cluster,
-    tables: Sequence[TableName],
+    tables: Mapping[TableName, str],
     estimated_pair_bytes: int,
     estimated_scratch_bytes: int,
     scratch: Path,

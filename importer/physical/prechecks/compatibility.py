@@ -1,7 +1,7 @@
 """Whether this cluster, its user and what else runs on it allow a physical import."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 
 from importer.errors import TargetError, UnsupportedError
@@ -13,7 +13,7 @@ from importer.physical.cluster.stores import import_server
 from importer.physical.prechecks import grants
 from importer.physical.prechecks.subject import InconclusiveError, Subject
 from importer.target.collation import obeys_collations
-from importer.target.connection import DENIED, ignoring
+from importer.target.connection import DENIED
 from importer.target.create_table import has_separate_row_ids
 from importer.target.session import Session, SqlError
 from importer.target.table import TableName
@@ -92,36 +92,27 @@ def check_privileges(subject: Subject) -> str:
                 problem = "The user lacks SUPER, which ADMIN CHECKSUM TABLE and ADMIN CHECK TABLE need."
                 raise TargetError(problem, fix="Grant SUPER on *.*.") from None
     try:
-        lines = _show_grants(subject.session)
+        lines = [str(row[0]) for row in subject.session.query("SHOW GRANTS")]
     except SqlError as error:
         raise InconclusiveError(f"The user's grants cannot be read. {error.problem}") from None
     needed = ["SELECT", "ALTER", *(["INSERT"] if post.analyze == "required" else [])]
     if lacking := grants.lacking(lines, needed, subject.tables):
         fix = "Grant them: SELECT verifies a table, ALTER moves its next id, and INSERT analyzes it."
         raise TargetError(f"The user lacks {first_few(lacking)}.", fix=fix)
+    if lacking := grants.lacking(lines, ["INSERT"], list(_with_separate_row_ids(subject))):
+        fix = "Grant it: with AUTO_ID_CACHE=1 and no clustered key, only an INSERT moves the next row id."
+        raise TargetError(f"The user lacks {first_few(lacking)}.", fix=fix)
     return "The user has the privileges that the import needs."
 
 
-def require_row_id_rights(session: Session, definitions: Mapping[TableName, str]) -> None:
-    """The part of the privileges check that depends on each table's CREATE TABLE."""
-    suspects = [name for name, sql in definitions.items() if "AUTO_ID_CACHE" in sql.upper()]
-    if not (suspects and session.server.is_tidb):
-        return
-    # Under INT_ONLY some keys are clustered too, so INSERT may be asked for where it is not needed.
-    clusters_by_default = session.query("SELECT @@tidb_enable_clustered_index") == [("ON",)]
-    tables = []
-    for name in suspects:
-        with suppress(ValueError):  # Only the server can judge a definition that we cannot read.
-            if has_separate_row_ids(definitions[name], name, clusters_by_default=clusters_by_default):
-                tables.append(name)
-    with ignoring(*DENIED):  # `check_privileges` warns of that.
-        if lacking := grants.lacking(_show_grants(session), ["INSERT"], tables):
-            fix = "Grant it: with AUTO_ID_CACHE=1 and no clustered key, only an INSERT moves the next row id."
-            raise TargetError(f"The user lacks {first_few(lacking)}.", fix=fix)
-
-
-def _show_grants(session: Session) -> list[str]:
-    return [str(row[0]) for row in session.query("SHOW GRANTS")]
+def _with_separate_row_ids(subject: Subject) -> Iterator[TableName]:
+    if suspects := {name: sql for name, sql in subject.tables.items() if "AUTO_ID_CACHE" in sql.upper()}:
+        # INT_ONLY clusters only some keys, and a doubt is no reason to refuse a job.
+        clusters_by_default = subject.session.query("SELECT @@tidb_enable_clustered_index") != [("OFF",)]
+        for name, sql in suspects.items():
+            with suppress(ValueError):  # Only the server can judge a definition that we cannot read.
+                if has_separate_row_ids(sql, name, clusters_by_default=clusters_by_default):
+                    yield name
 
 
 def check_collations(subject: Subject) -> str:

@@ -1,6 +1,6 @@
 """What the checks look at."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +20,7 @@ class Subject:
     settings: Settings
     session: Session
     cluster: Cluster
-    tables: Sequence[TableName]
+    tables: Mapping[TableName, str]  # With their CREATE TABLE.
     pair_bytes: int
     scratch_bytes: int
     scratch: Path

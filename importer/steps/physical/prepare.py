@@ -22,14 +22,17 @@ TABLES_IN_SCRATCH = 3  # A job finishes tables before it begins others, so only 
 
 
 def check_cluster(
-    context: Context, session: Session, estimates: Mapping[TableName, Estimate]
+    context: Context,
+    session: Session,
+    tables: Mapping[TableName, str],
+    estimates: Mapping[TableName, Estimate],
 ) -> list[Finding]:
     settings = context.settings
     sizes = sorted(each.record_bytes + each.entry_bytes for each in estimates.values())
     peaks = sorted(_peak_scratch_bytes(settings, each) for each in estimates.values())
     scratch_bytes = min(sum(peaks[-TABLES_IN_SCRATCH:]), settings.tikv_importer.disk_quota or 2**63)
     return run_prechecks(
-        settings, session, cluster_of(context), list(estimates), sum(sizes), scratch_bytes, context.scratch
+        settings, session, cluster_of(context), tables, sum(sizes), scratch_bytes, context.scratch
     )
 
 

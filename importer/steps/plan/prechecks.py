@@ -64,7 +64,8 @@ class Prechecks:
             if settings.tikv_importer.disk_quota and "disk-quota" not in self._skipped:
                 problems = quota.beyond_quota(settings, estimates)
                 self._note("disk-quota", "Each table's index engine fits the quota.", problems)
-            self._findings += prepare.check_cluster(self._context, self._session, estimates)
+            tables = {candidate.name: candidate.sql for candidate in candidates}
+            self._findings += prepare.check_cluster(self._context, self._session, tables, estimates)
         self._conclude()
         return estimates
 
