@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-SPENT = ".spent"  # Ends the name of what is being removed.
+_SPENT = ".spent"  # Ends the name of what is being removed.
 _sweeper = ThreadPoolExecutor(1, "sweeper")
 
 
@@ -27,8 +27,16 @@ def remove_scratch_path(path: Path) -> None:
 def remove_scratch_path_soon(path: Path) -> None:
     """Its name is free at once. Giving its blocks back to an SSD takes about as long as reading them."""
     with suppress(OSError):
-        spent = path.rename(path.with_name(uuid.uuid4().hex + SPENT))
+        spent = path.rename(path.with_name(uuid.uuid4().hex + _SPENT))
         _sweeper.submit(remove_scratch_path, spent)
+
+
+def remove_spent(folder: Path) -> None:
+    """At once, whichever process was to do it."""
+    for parent, folders, files in os.walk(folder):
+        for name in folders + files:
+            if name.endswith(_SPENT):
+                remove_scratch_path(Path(parent, name))
 
 
 def await_removals() -> None:

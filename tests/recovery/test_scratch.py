@@ -4,10 +4,14 @@ import gzip
 import io
 import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
+from importer.config import build_settings
+from importer.errors import ScratchError
 from importer.scratch import direct
+from importer.steps.physical.quota import require_room
 from lightning_web.jobs.scheduler import lifecycle, recovery
 from tests.recovery.support import fresh, once_before, report, steps_of
 
@@ -85,3 +89,16 @@ def test_scratch_that_keeps_vanishing_fails_the_job(site, workload):
     workload.server.faults.before("write", lambda: shutil.rmtree(folder_of(site, job), ignore_errors=True))
     assert "keep getting lost" in site.run(job).failure.problem
     assert job.tables.filter(repeats=recovery.MAX_REPEATS + 1).exists()
+
+
+def test_files_that_await_removal_do_not_use_up_the_quota(tmp_path):
+    context = SimpleNamespace(
+        scratch=tmp_path, settings=build_settings({"tikv-importer": {"disk-quota": 100}})
+    )
+    (tmp_path / "left.spent").mkdir()
+    (tmp_path / "left.spent" / "run").write_bytes(bytes(100))
+    require_room(context)
+    assert list(tmp_path.iterdir()) == []
+    (tmp_path / "run").write_bytes(bytes(100))
+    with pytest.raises(ScratchError, match="reaches the quota"):
+        require_room(context)

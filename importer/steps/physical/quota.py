@@ -8,7 +8,7 @@ from pathlib import Path
 from importer.config import Settings
 from importer.errors import ScratchError
 from importer.phrases import show_size
-from importer.scratch import SPENT
+from importer.scratch import remove_spent
 from importer.steps.results import Estimate
 from importer.steps.step import Context
 from importer.target.table import TableName
@@ -53,7 +53,10 @@ def choose_engine_bytes(settings: Settings, estimate: Estimate) -> int:
 
 def require_room(context: Context) -> None:
     quota = context.settings.tikv_importer.disk_quota
-    if quota and (used := _folder_bytes(context.scratch)) >= quota:
+    if not quota or _folder_bytes(context.scratch) < quota:
+        return
+    remove_spent(context.scratch)
+    if (used := _folder_bytes(context.scratch)) >= quota:
         raise ScratchError(
             f"The scratch files take {show_size(used)}, which reaches the quota of {show_size(quota)}.",
             at="tikv-importer.disk-quota",
@@ -63,9 +66,8 @@ def require_room(context: Context) -> None:
 
 def _folder_bytes(folder: Path) -> int:
     total = 0
-    for parent, folders, names in os.walk(folder):
-        folders[:] = (name for name in folders if not name.endswith(SPENT))
-        for name in (name for name in names if not name.endswith(SPENT)):
+    for parent, _, names in os.walk(folder):
+        for name in names:
             with suppress(FileNotFoundError):  # Another step has discarded it.
                 total += Path(parent, name).stat().st_size
     return total

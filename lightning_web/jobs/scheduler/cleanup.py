@@ -38,6 +38,7 @@ class Tidier:
         if job.has_running_steps():
             return
         self._import_mode.release(job)
+        await_removals()  # A command is about to exit.
         if job.state in FINAL:
             self.remove_scratch(job)
         if job.tidy_at and job.tidy_at <= timezone.now():
