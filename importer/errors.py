@@ -29,6 +29,10 @@ class ImporterError(Exception):
         self.at = at
         self.fix = fix
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle would call `__init__`, whose arguments differ from class to class."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
+
     @property
     def headline(self) -> str:
         return f"{self.at}: {self.problem}" if self.at else self.problem

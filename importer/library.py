@@ -64,7 +64,7 @@ class _Job:
         self.settings = settings
         self.job_key = self.token = uuid.uuid4().hex
         self.created_at = datetime.now(UTC)
-        self.task_id = time.time_ns()
+        self.task_id, self.revision = time.time_ns(), 0
         self.scratch = scratch_folder(settings, Path(tempfile.gettempdir()), self.job_key)
         self.outcome = Report()
         self._tables: list[TableName] = []

@@ -13,6 +13,7 @@ from pathlib import Path
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 MAX_OPEN_FILES = 2**16
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def cpu_count() -> int:
@@ -22,6 +23,14 @@ def cpu_count() -> int:
         quota_us, period_us = map(int, CPU_QUOTA.read_text().split())
         count = min(count, -(-quota_us // period_us))
     return count
+
+
+def memory_bytes() -> int:
+    """Of the host, or of the container."""
+    size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):
+        size = min(size, int(MEMORY_LIMIT.read_text()))
+    return size
 
 
 def import_numba_alone() -> None:

@@ -20,6 +20,7 @@ Beside that way:
 For whoever runs the steps:
     catalog      a step's class by its stored name
     sequence     run steps one after another; `events` lets a process listen
+    processes    run heavy steps in other processes, each of which is a `relayed`
     duties       locks, import mode and scratch, which lie outside any step
     resume       what becomes of each table when a job goes on; then `replan` or `emptying`
 """

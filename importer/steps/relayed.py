@@ -13,56 +13,71 @@ from functools import partial
 from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple, cast
 
 from importer.config import Settings
+from importer.errors import ImporterError
 from importer.kernels.process import import_numba_alone, tune_process
+from importer.physical.cluster.patience import NeverReachedError
 from importer.record import Record
 from importer.steps.step import Context, Interrupted, NotYet, Progress, Result, Step
 
 TOUCH_S = 0.1  # How old a step's settings, its leave to go on and its reported progress may be.
 
 
+class UnsettledError(Exception):
+    """A step has no outcome that counts. It reads as what its process did."""
+
+
 class Assignment(NamedTuple):
     step: Step[Any]
+    token: str
     job_key: str
     task_id: int
+    revision: int
     created_at: datetime
-    token: str
     scratch: Path
 
 
 class Call(NamedTuple):
-    """Of a method of the context. The reply is whether it returned, and what."""
+    """Of a method of the context."""
 
     method: str
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
 
 
+class Reply(NamedTuple):
+    answer: Any
+    must_unwind: bool  # The method has raised. The worker raises that again once the step has ended.
+
+
 class Ending(NamedTuple):
-    outcome: Record | NotYet | str  # The result, or words for a failure.
+    outcome: Record | Exception
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd sends it to all, and the worker hands steps back.
     tune_process()
     import_numba_alone()
-    line = _Line(Connection(int(sys.argv[1])))
-    logging.basicConfig(handlers=[QueueHandler(cast("Any", line))], format="%(message)s", level=logging.INFO)
+    worker = _Worker(Connection(int(sys.argv[1])))
+    handler = QueueHandler(SimpleNamespace(put_nowait=worker.send))
+    logging.basicConfig(handlers=[handler], format="%(message)s", level=logging.INFO)
     while True:
-        line.put_nowait(Ending(_RelayedContext(line, line.receive()).run()))
+        worker.send(Ending(_RelayedContext(worker, worker.receive()).run()))
 
 
-class _Line:
-    """The pipe to the worker, for all threads."""
+class _Worker:
+    """The far end of the pipe, and the last of what it has sent and will not repeat."""
 
     def __init__(self, pipe: Connection) -> None:
         self.turn = threading.RLock()
-        self.known: dict[type, list[Any]] = {}  # The last of each kind, which the worker does not repeat.
+        self.settings = Settings()
+        self.results: dict[type[Record], list[Any]] = {}
         self._pipe = pipe
 
-    def put_nowait(self, message: object) -> None:
+    def send(self, message: Call | Ending | logging.LogRecord) -> None:
         with self.turn, suppress(OSError):
             self._pipe.send(message)
 
@@ -74,37 +89,43 @@ class _Line:
 
 
 class _RelayedContext:
-    def __init__(self, line: _Line, assignment: Assignment) -> None:
-        self._step, self.job_key, self.task_id, self.created_at, self.token, self.scratch = assignment
-        self._line = line
+    def __init__(self, worker: _Worker, assignment: Assignment) -> None:
+        self._step, self.token, *job = assignment
+        self.job_key, self.task_id, self.revision, self.created_at, self.scratch = job
+        self._worker = worker
         self._unreported: Progress | None = None
         self._touched_at_s = 0.0
         self._has_ended = False
 
-    def run(self) -> Record | NotYet | str:
+    def run(self) -> Record | Exception:
         try:
             self._keep_in_touch()
             result: Record = self._step.run(cast("Context", self))
             if self._unreported:
                 self._keep_in_touch()
-        except NotYet as waiting:
-            return waiting
+        except (ImporterError, NotYet) as error:
+            # The worker has met the cluster's servers before, so it waits for one that is restarting.
+            is_stranger = isinstance(error.__cause__, NeverReachedError)
+            return UnsettledError("could not reach a server") if is_stranger else error
         except Exception as error:
-            return f"raised {type(error).__name__}"
+            return UnsettledError(f"raised {type(error).__name__}")
         finally:
-            with self._line.turn:
+            with self._worker.turn:
                 self._has_ended = True
         return result
 
     @property
     def settings(self) -> Settings:
-        settings: Settings = self._line.known[Settings][0]
-        return settings
+        return self._worker.settings
 
     def results(
         self, kind: type[Result], table: int | None = None, engine: int | None = None
     ) -> list[Result]:
-        return self._fetch(kind, "results", kind, table, engine)
+        with self._worker.turn:
+            if (texts := self._call("results", kind, table, engine)) is not None:
+                self._worker.results.pop(kind, None)  # If these cannot be parsed, no older ones may serve.
+                self._worker.results[kind] = list(map(kind.model_validate_json, texts))
+            return list(self._worker.results[kind])
 
     def report(self, progress: Progress) -> None:
         self._unreported = progress
@@ -118,22 +139,15 @@ class _RelayedContext:
         return partial(self._call, method)
 
     def _keep_in_touch(self, *, fresh: bool = False) -> None:
-        progress, self._unreported = self._unreported, None
-        self._fetch(Settings, "keep_in_touch", progress, fresh)
-        self._touched_at_s = time.monotonic()
-
-    def _fetch(self, kind: type, method: str, *arguments: object) -> list[Any]:
-        with self._line.turn:
-            if (values := self._call(method, *arguments)) is not None:
-                self._line.known[kind] = values
-            return list(self._line.known[kind])
+        with self._worker.turn:
+            progress, self._unreported = self._unreported, None
+            self._worker.settings = self._call("keep_in_touch", progress, fresh) or self._worker.settings
+            self._touched_at_s = time.monotonic()
 
     def _call(self, method: str, *arguments: object, **keywords: object) -> Any:
-        """The worker keeps what a call has raised, and raises it once the step has unwound."""
-        with self._line.turn:
+        with self._worker.turn:
             if not self._has_ended:
-                self._line.put_nowait(Call(method, arguments, keywords))
-                has_returned, answer = self._line.receive()
-                if has_returned:
-                    return answer
+                self._worker.send(Call(method, arguments, keywords))
+                if not (reply := self._worker.receive()).must_unwind:
+                    return reply.answer
         raise Interrupted

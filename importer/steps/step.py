@@ -93,6 +93,10 @@ class Context(Protocol):
         """The job's number in Lightning's error tables."""
 
     @property
+    def revision(self) -> int:
+        """It grows whenever the job resumes."""
+
+    @property
     def created_at(self) -> datetime:
         """The job's CURRENT_TIMESTAMP."""
 

@@ -1,17 +1,25 @@
 """Heavy steps in processes of their own, as on a large host."""
 
 import os
+import pickle
 import signal
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from dev.fleet import wait_until
+from importer.errors import Place
 from importer.kernels import process
+from importer.physical.cluster.patience import FIRST_CONTACT_S
+from importer.steps import processes
 from importer.steps.conflicts.sift import SiftChunk
+from importer.steps.events import listening
 from importer.steps.physical.encode import EncodeChunk
 from importer.steps.physical.engine import IngestRange
 from importer.steps.scan import ScanFiles
+from importer.target.connection import SqlError
 from lightning_web.jobs.models import ImportJob
 from lightning_web.jobs.scheduler import crew
 from lightning_web.jobs.services import steering
@@ -89,11 +97,12 @@ def test_bad_rows_and_conflicts_are_recorded(site, workload, run_here):
     assert (job.state, run_here) == ("succeeded_with_rejects", [])
 
 
-def test_a_failure_names_its_place_as_it_does_in_a_thread(site, workload):
+def test_a_failure_names_its_place_as_it_does_in_a_thread(site, workload, run_here):
     spoil(workload.path("keyless.csv"), 590)
     workload.document["lightning"] = {"skip-checks": ["schema"]}
     job = site.run(workload.submit())
     assert (job.state, job.failure.kind) == ("failed", "BadValueError")
+    assert run_here == []
     assert "keyless.csv, line 592, column 1 (n)" in job.failure.place
 
 
@@ -102,7 +111,7 @@ def test_a_step_whose_process_dies_runs_again(site, workload, run_here, caplog):
     once_before(workload.server, "write", lambda: os.kill(*step_processes(), signal.SIGKILL))
     assert site.run(workload.submit()).state == "succeeded"
     assert (keyless(workload), run_here) == (workload.rows, [IngestRange])
-    assert "IngestRange runs again in the worker, as its process has died with the code -9" in caplog.text
+    assert "runs in the worker, as its process has died with the code -9" in caplog.text
 
 
 @pytest.mark.parametrize("is_frozen", [False, True])
@@ -118,7 +127,23 @@ def test_a_pause_stops_a_process_and_kills_one_that_does_not_hear(is_frozen, sit
     go.set()
     assert (fresh(job).state, job.has_running_steps()) == ("paused", False)
     assert step_processes() == ([] if is_frozen else [pid])
+    site.worker.conclude(job.pk)
+    holds = []
+    workload.server.faults.before("write", lambda *_: holds.append(str(workload.server.leftovers())))
     assert (site.resume(job).state, keyless(workload)) == ("succeeded", workload.rows)
+    assert holds
+    assert all(job.key in held for held in holds)
+
+
+def test_a_step_that_gets_no_process_runs_in_the_worker(site, workload, run_here, monkeypatch):
+    monkeypatch.setattr(processes, "SEAT_PATIENCE_S", 0)
+    assert site.run(workload.submit()).state == "succeeded"
+    assert (EncodeChunk in run_here, step_processes()) == (True, [])
+
+
+def test_an_error_keeps_all_that_it_says_on_its_way_between_processes():
+    error = pickle.loads(pickle.dumps(SqlError(1213, "Deadlock found", at=Place("t.csv", 3), fix="Retry.")))
+    assert (type(error), error.code, error.at, error.fix) == (SqlError, 1213, Place("t.csv", 3), "Retry.")
 
 
 def test_a_new_rate_limit_calls_an_upload_back_to_the_worker(site, workload, admin, monkeypatch):
@@ -146,13 +171,20 @@ def test_processes_end_with_a_command_that_is_killed(fleet, workload):
 
 @pytest.mark.parametrize(
     ("cores", "source_bytes", "stated", "uses_them"),
-    [(4, 2**40, None, False), (5, 2**29, None, False), (5, 2**30, None, True), (5, 2**40, 0, False)],
+    [
+        (4, 2**40, None, False),
+        (5, 2**29, None, False),
+        (5, 2**30, None, True),
+        (5, 2**40, 0, False),
+        (64, 2**40, None, False),
+    ],
 )
 def test_only_a_large_job_on_a_large_host_gets_processes(
     cores, source_bytes, stated, uses_them, settings, monkeypatch
 ):
     settings.STEP_PROCESSES = stated
     monkeypatch.setattr(crew, "cpu_count", lambda: cores)
+    monkeypatch.setattr(crew, "memory_bytes", lambda: 2**32 if cores < 64 else 2**31)
     assert bool(crew.Crew().runner_for(ImportJob(source_bytes=source_bytes))) == uses_them
 
 
@@ -162,3 +194,23 @@ def test_a_container_counts_the_cores_of_its_quota(quota, count, tmp_path, monke
     monkeypatch.setattr(process, "CPU_QUOTA", path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
     assert process.cpu_count() == count
+
+
+def test_a_new_process_waits_for_a_store_that_is_restarting(site, workload, run_here):
+    def set_down(is_down):
+        for store in workload.server.stores.values():
+            store.down = is_down
+
+    def restart():
+        set_down(True)
+        threading.Timer(FIRST_CONTACT_S + 1, set_down, [False]).start()
+
+    workload.document["mydumper"]["filter"] = [f"{workload.database}.keyless"]
+    with listening(SimpleNamespace(step_started=before_ingest(restart), step_ended=lambda *_: None)):
+        assert site.run(workload.submit()).state == "succeeded"
+    assert (keyless(workload), run_here) == (workload.rows, [])
+
+
+def before_ingest(action):
+    pending = [action]
+    return lambda step, _: isinstance(step, IngestRange) and pending and pending.pop()()

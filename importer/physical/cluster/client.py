@@ -84,6 +84,9 @@ class Cluster:
         """Keep a log backup from starting. It lapses and is renewed as `pause_scheduling` is."""
         self._link.holds.announce(import_id)
 
+    def doubt_holds(self) -> None:
+        self._link.holds.doubt_all()
+
     def release_job(self, job_key: str) -> None:
         """End every pause and announcement whose id starts with `hold_id(job_key)`."""
         holds = self._link.holds
@@ -110,6 +113,8 @@ class Cluster:
         commit_ts: int,
         check: Check,
         bytes_per_s: Callable[[], int],
+        *,
+        stores_are_proven: bool = False,
     ) -> None:
         """Safe to repeat with the same pairs and `commit_ts`."""
         Ingestion(
@@ -120,6 +125,7 @@ class Cluster:
             store_bytes_per_s=bytes_per_s,
             compress=bool(self._settings.tikv_importer.compress_kv_pairs),
             in_import_mode=bool(self._settings.cron.switch_mode),
+            stores_are_proven=stores_are_proven,
             source=source,
             commit_ts=commit_ts,
             check=check,

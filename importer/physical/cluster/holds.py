@@ -105,6 +105,11 @@ class Holds:
         self._forget("task", import_id)
         _advise("unregister the import", lambda: self._revoke_task_key(import_id))
 
+    def doubt_all(self) -> None:
+        """Another process may have released them, so each is renewed when it is next asked for."""
+        with self._lock:
+            self._due = {}
+
     def _set_global_pause(self, ttl_s: int) -> None:
         # A pause of another length is an operator's, and is left as it is.
         pauses = self._pd.get("/schedulers?status=paused&timestamp=true", list[_Pause | str])

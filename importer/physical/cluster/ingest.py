@@ -19,7 +19,7 @@ from importer.errors import TargetError
 from importer.physical.cluster import wire_pb2 as wire
 from importer.physical.cluster.keys import encode_key, first_raw_key_from
 from importer.physical.cluster.network import CallError, Network, Server, quote
-from importer.physical.cluster.patience import Patience, TransientError
+from importer.physical.cluster.patience import NeverReachedError, Patience, TransientError
 from importer.physical.cluster.pd import Pd, holds
 from importer.physical.cluster.source import Check, PairSource
 from importer.physical.cluster.stores import MULTI_INGEST, Stores, import_server, request_context
@@ -42,6 +42,7 @@ class Ingestion:
     store_bytes_per_s: Callable[[], int]  # It may change at any time. 0: no limit.
     compress: bool
     in_import_mode: bool
+    stores_are_proven: bool  # They have answered another process, so a silent one is only restarting.
     source: PairSource
     commit_ts: int
     check: Check
@@ -69,10 +70,18 @@ class Ingestion:
         servers = {peer.id: import_server(self.stores.get(peer.store_id)) for peer in route.region.peers}
         for server in servers.values():
             if not self.network.has_reached(server):  # A write would take minutes to give up.
-                self.stores.ping(server)
+                self._ping(server)
         files = self._write(route, servers, first, last)
         self._ingest(route, servers, files, patience)
         return last + b"\0"
+
+    def _ping(self, server: Server) -> None:
+        try:
+            self.stores.ping(server)
+        except NeverReachedError as error:
+            if self.stores_are_proven:
+                raise TransientError(error.problem, at=error.at, fix=error.fix) from None
+            raise
 
     def _write(
         self, route: wire.Route, servers: dict[int, Server], first: bytes, last: bytes

@@ -23,6 +23,7 @@ from importer.steps.merging import Merged, end_round, merge_range
 from importer.steps.physical.results import Encoded
 from importer.steps.physical.work import Content, PhysicalWork
 from importer.steps.step import Context, Phase, Progress, Result, Step, TableStep
+from importer.target.findings import skipped_checks
 
 _SEARCH, _SPLIT, _INGEST, _CLOSE = range(40, 44)  # The stages below these are rounds of merging.
 _LATE = 50
@@ -211,6 +212,7 @@ class IngestRange(RangeStep[Record]):
                 commit_ts,
                 work.check_and_hold,
                 lambda: context.settings.tikv_importer.store_write_bwlimit,
+                stores_are_proven="stores" not in skipped_checks(context.settings),
             )
         context.report(Progress(done_bytes=self.source_bytes))
         for path in self.spent_files:

@@ -21,18 +21,20 @@ from importer.steps.table_work import TableWork
 Content = Literal["records", "entries", "ledger"]
 MAX_CACHED_CLUSTERS = 16
 
-_clusters: dict[str, tuple[Settings, Cluster]] = {}  # By job.
+_clusters: dict[str, tuple[Settings, int, Cluster]] = {}  # By job.
 read_table_info = lru_cache(64)(TableInfo.model_validate_json)
 
 
 def cluster_of(context: Context) -> Cluster:
-    """Found once for a job, and again if it resumes under other settings."""
-    known = _clusters.get(context.job_key)
-    if known is None or (known[0] is not context.settings and known[0] != context.settings):
+    """Found once for a job, and again if it resumes or its settings change."""
+    known, now = _clusters.get(context.job_key), (context.settings, context.revision)
+    if known is None or known[:2] != now:
         if len(_clusters) >= MAX_CACHED_CLUSTERS:
             _clusters.clear()
-        known = _clusters[context.job_key] = context.settings, open_cluster(context.settings)
-    return known[1]
+        cluster = open_cluster(context.settings)
+        cluster.doubt_holds()
+        known = _clusters[context.job_key] = *now, cluster
+    return known[2]
 
 
 class PhysicalWork(TableWork):

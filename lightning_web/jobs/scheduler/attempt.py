@@ -69,6 +69,10 @@ class Attempt:
         return self.job.task_id
 
     @property
+    def revision(self) -> int:
+        return self.job.revision
+
+    @property
     def created_at(self) -> datetime:
         return self.job.started_at or self.job.created_at
 

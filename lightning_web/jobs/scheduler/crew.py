@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
-from importer.kernels.process import cpu_count
+from importer.kernels.process import cpu_count, memory_bytes
 from importer.steps.events import Runner
 from lightning_web.jobs.models import ImportJob
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 CORES_FOR_THREADS = 4  # As many as one process fills.
 WORTHWHILE_BYTES = 2**30  # Threads are through a smaller job in about the time that a process takes to start.
+MEMORY_FOR_EACH = 2**29  # Over twice what one takes.
 IDLE_S = 30
 
 
@@ -20,7 +21,8 @@ class Crew:
     def __init__(self) -> None:
         count, self._least_bytes = settings.STEP_PROCESSES, 0
         if count is None:
-            count = cpu_count() + 1 if cpu_count() > CORES_FOR_THREADS else 0
+            count = min(cpu_count() + 1, memory_bytes() // MEMORY_FOR_EACH)
+            count = count if count > CORES_FOR_THREADS + 1 else 0
             self._least_bytes = WORTHWHILE_BYTES
         self._processes = _open_processes(count) if count > 0 else None
 
