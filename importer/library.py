@@ -31,6 +31,7 @@ from importer.steps.duties import (
 from importer.steps.sequence import StepSequence
 from importer.steps.step import Phase, Progress, Receipt, Result, Step, UnfinishedJob
 from importer.target.findings import Finding
+from importer.target.locks import unlocked_warning
 from importer.target.pool import close_idle_sessions
 from importer.target.table import TableName
 
@@ -63,7 +64,7 @@ class _Job:
         self.settings = settings
         self.job_key = self.token = uuid.uuid4().hex
         self.created_at = datetime.now(UTC)
-        self.task_id = time.time_ns()
+        self.task_id, self.revision = time.time_ns(), 0
         self.scratch = scratch_folder(settings, Path(tempfile.gettempdir()), self.job_key)
         self.outcome = Report()
         self._tables: list[TableName] = []
@@ -163,6 +164,8 @@ class _Job:
         asked_at_s, holder = time.monotonic(), f"a program on {socket.gethostname()}"
         self._locked = take_locks(self.settings, self.job_key, LOCK_S, self._tables, holder)
         self._locked_until_s = asked_at_s + LOCK_S
+        if warning := unlocked_warning(self._tables, self._locked):
+            self.log("warning", warning)
         threading.Thread(target=self._keep_locks, name="locks", daemon=True).start()
 
     def _keep_locks(self) -> None:

@@ -64,6 +64,7 @@ class UnfinishedJob(NamedTuple):
     key: str
     label: str  # What a person can find it by.
     has_verified_table: bool = False
+    is_cancelled: bool = False
 
 
 class NotYet(Exception):  # noqa: N818
@@ -90,6 +91,10 @@ class Context(Protocol):
     @property
     def task_id(self) -> int:
         """The job's number in Lightning's error tables."""
+
+    @property
+    def revision(self) -> int:
+        """It grows whenever the job resumes."""
 
     @property
     def created_at(self) -> datetime:
