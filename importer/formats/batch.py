@@ -75,7 +75,10 @@ class Numbers(NamedTuple):
 
 @dataclass
 class Batch:
-    """Cells by [field, row]. The grids may be longer than `count`, and the next batch overwrites them."""
+    """Cells by [field, row]. The grids may be longer than `count`, and the next batch overwrites them.
+
+    The span of a NULL or a DEFAULT may hold anything.
+    """
 
     arena: Arena  # Later stages append to it.
     spans: WordGrid

@@ -132,7 +132,7 @@ class Caster:
         if marks & MISSING and not definition.nullable:
             refused = cells.kinds >= NULL if column in self._required else cells.kinds == NULL
             cells.marks[refused] = RARE
-            marks |= RARE * refused.any()
+            marks |= RARE if refused.any() else 0
         if not marks & RARE:
             return []
         return self._cast_exactly(column, cells, np.flatnonzero(cells.marks & RARE), arena)

@@ -4,7 +4,7 @@ from importer.kernels.jit import ByteGrid, Bytes, WordGrid, Words, inline, kerne
 from importer.kernels.raw import VECTOR_BYTES, bytes_below, count_ones, move_bytes, trailing_zeros
 from importer.kernels.spans import DEFAULT, NULL
 
-FEW_GIVEN = 8
+FEW_GIVEN = 8  # Of a vector of cells. More are copied at once, with the spans of the NULLs between them.
 
 
 @kernel

@@ -96,7 +96,10 @@ class ParquetFile:
 
 
 class Slices:
-    """Consecutive rows of some row groups: their number, and their values by field name."""
+    """Consecutive rows of some row groups: their number, and their values by field name.
+
+    At an unusual page of short decimals, Arrow starts the group again with all columns, less the rows done.
+    """
 
     def __init__(self, file: ParquetFile, groups: range, names: Sequence[str], rows: int) -> None:
         self._file, self._groups, self._names, self.rows = file, groups, names, rows
@@ -132,10 +135,8 @@ class Slices:
         ]
         for batch, *others in zip(*streams, strict=True):
             if skipped < batch.num_rows:
-                twins = _by_name(others[0], skipped) if others else {}
-                values = {
-                    name: Values(array, twins.get(name)) for name, array in _by_name(batch, skipped).items()
-                }
+                arrays, twins = _by_name(batch, skipped), _by_name(others[0], skipped) if others else {}
+                values = {name: Values(array, twins.get(name)) for name, array in arrays.items()}
                 yield batch.num_rows - skipped, values
             skipped = max(0, skipped - batch.num_rows)
 

@@ -94,7 +94,7 @@ def _unpack(stored: bytes, size: int, codec: str | None) -> Bytes:
         require(len(stored) == size)
         return np.frombuffer(stored + bytes(PADDING), np.uint8)
     data = np.empty(size + PADDING, np.uint8)
-    require(_UNPACKERS[codec](stored, data[:size]) == size)
+    require(_UNPACKERS[codec](stored, data.data[:size]) == size)
     return data
 
 

@@ -83,6 +83,15 @@ def test_arrow_takes_over_at_any_row(ordinary_pages, tmp_path, monkeypatch):
     assert not list(verdicts)
 
 
+def test_an_empty_row_group_is_passed_over(tmp_path):
+    table = pa.table({"p": [Decimal("1.5")], "id": [1]})
+    with pq.ParquetWriter(path := tmp_path / "t.parquet", table.schema) as writer:
+        for rows in (1, 0, 1):
+            writer.write_table(table[:rows])
+    assert pq.read_metadata(path).num_row_groups == 3
+    assert Loaded(ParquetReader, path, table_of("p", "id")).rows == [("1.5", "1")] * 2
+
+
 def test_their_checksums_are_verified(tmp_path):
     price = pa.array([Decimal(int.from_bytes(b"needle"))], pa.decimal128(16, 0))
     options = {"compression": "none", "write_page_checksum": True, "write_statistics": False}
