@@ -17,7 +17,6 @@ from importer.kernels.raw import (
     VECTOR_BYTES,
     bytes_above,
     bytes_below,
-    count_ones,
     load8,
     load64,
     shift_right,
@@ -64,22 +63,20 @@ def bounds(span: int) -> tuple[int, int]:
 def begin_cast(cells: Cells) -> tuple[Bytes, RowNumbers, int]:
     """Returns the arena's bytes, the rows that are neither NULL nor DEFAULT, and the marks so far."""
     kinds, given, count = cells.kinds, cells.given, 0
-    whole = len(kinds) - len(kinds) % VECTOR_BYTES
+    whole, is_full = len(kinds) - len(kinds) % VECTOR_BYTES, True
+    for row in range(len(kinds)):  # This runs on vectors.
+        given[row], is_full = row, is_full & (load8(kinds, row) < NULL)
+    if is_full:
+        return cells.data, given[: len(kinds)], 0
     for first in range(0, whole, VECTOR_BYTES):
-        rows, listed = bytes_below(kinds, first, NULL), given[count:]
-        count += count_ones(rows)
-        if count_ones(rows) == VECTOR_BYTES:
-            for place in range(VECTOR_BYTES):
-                listed[place] = first + place
-            continue
-        for place in range(count_ones(rows)):
-            listed[place], rows = first + trailing_zeros(rows), rows & rows - 1
+        rows = bytes_below(kinds, first, NULL)
+        while rows:
+            given[count], count, rows = first + trailing_zeros(rows), count + 1, rows & rows - 1
     for row in range(whole, len(kinds)):
-        given[count] = row
-        count += kinds[row] < NULL
+        given[count], count = row, count + (kinds[row] < NULL)
     for row in range(len(kinds)):
         store8(cells.marks, row, 0)
-    return cells.data, given[:count], MISSING if count < len(kinds) else 0
+    return cells.data, given[:count], MISSING
 
 
 @inline

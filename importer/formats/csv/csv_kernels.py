@@ -1,11 +1,10 @@
 """The CSV tokenizer. It leaves the source bytes as they are, and appends what it unescapes behind them."""
 
-from importer.formats.csv.plain_fields import take_plain_fields
+from importer.formats.csv.plain_fields import find_all, take_plain_fields
 from importer.formats.csv.syntax import ABSENT, CR, LETTER_N, Syntax, kind_of
 from importer.kernels.jit import ByteGrid, Bytes, ConstBytes, WordGrid, Words, inline, kernel, subroutine
 from importer.kernels.raw import (
     VECTOR_BYTES,
-    bytes_equal,
     count_ones,
     load8,
     move_bytes,
@@ -182,9 +181,9 @@ def _break_at(data: Bytes, at: int, size: int, syntax: Syntax) -> tuple[int, int
 
 @inline
 def _matches(data: Bytes, at: int, size: int, token: ConstBytes) -> bool:
-    if len(token) == 0 or at + len(token) > size:
+    if len(token) == 0 or at + len(token) > size or load8(data, at) != load8(token, 0):
         return False
-    same = 0
+    same = 1
     while same < len(token) and load8(data, at + same) == load8(token, same):
         same += 1
     return same == len(token)
@@ -240,7 +239,7 @@ def _is_drive(data: Bytes, start: int, end: int, syntax: Syntax) -> bool:
 @inline
 def _count_bytes(data: Bytes, at: int, end: int, byte: int) -> int:
     count = 0
-    while end - at > VECTOR_BYTES:
-        count += count_ones(bytes_equal(data, at, byte))
-        at += VECTOR_BYTES
-    return count + count_ones(bytes_equal(data, at, byte) & ((1 << (end - at)) - 1))
+    while end - at >= 2 * VECTOR_BYTES:
+        count += count_ones(find_all(data, at, byte))
+        at += 2 * VECTOR_BYTES
+    return count + count_ones(find_all(data, at, byte) & ~(-1 << end - at))

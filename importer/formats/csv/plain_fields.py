@@ -38,6 +38,9 @@ def take_plain_fields(
     base, last, starts_field = at, len(spans) - 1, 1
     inside = null_ends = stops = 0
     while not stops and field < last and base + _BLOCK_BYTES <= size:
+        if inside and not find_all(data, base, syntax.quote_byte) | find_all(data, base, syntax.escape):
+            base += _BLOCK_BYTES
+            continue
         ends, nulls, stops, inside = _mark_block(data, base, starts_field, inside, syntax)
         starts_field = ends >> _BLOCK_BYTES - 1
         ends &= (stops & -stops) - 1
@@ -70,16 +73,16 @@ def _mark_block(
     data: Bytes, base: int, starts_field: int, inside: int, syntax: Syntax
 ) -> tuple[int, int, int, int]:
     """`inside` has all its bits set if the block begins within quotes. That of the next is returned last."""
-    quotes = _find(data, base, syntax.quote_byte) if len(syntax.quote) else 0
+    quotes = find_all(data, base, syntax.quote_byte) if len(syntax.quote) else 0
     inside ^= _running_parity(quotes)
-    ends = _find(data, base, syntax.separator_byte) & ~inside
-    stops = _find(data, base, load8(syntax.terminator, 0)) & ~inside
+    ends = find_all(data, base, syntax.separator_byte) & ~inside
+    stops = find_all(data, base, load8(syntax.terminator, 0)) & ~inside
     starts = ends << 1 | starts_field
     if quotes:
         stops |= quotes & (inside & ~starts | ~inside & ~(ends >> 1))
-    nulls = escapes = _find(data, base, syntax.escape)
+    nulls = escapes = find_all(data, base, syntax.escape)
     if escapes:
-        nulls &= starts & _find(data, base, LETTER_N) >> 1 & ends >> 2 if syntax.escaped_null else 0
+        nulls &= starts & find_all(data, base, LETTER_N) >> 1 & ends >> 2 if syntax.escaped_null else 0
         stops |= escapes ^ nulls
     return ends & _BLOCK, nulls & _BLOCK, stops & _BLOCK, -(inside >> _BLOCK_BYTES - 1 & 1)
 
@@ -95,7 +98,8 @@ def _running_parity(mask: int) -> int:
 
 
 @inline
-def _find(data: Bytes, at: int, byte: int) -> int:
+def find_all(data: Bytes, at: int, byte: int) -> int:
+    """A mask of the places in two vectors that hold the byte."""
     return bytes_equal(data, at, byte) | bytes_equal(data, at + VECTOR_BYTES, byte) << VECTOR_BYTES
 
 
