@@ -125,7 +125,7 @@ class Caster:
             if not has_refused_nulls and _take_numbers(cast, numbers, cells, arena):
                 return []
             numbers.spell(cells.spans, cells.kinds)
-        self._written[:count] = cells.spans
+        self._written.data[:count] = cells.spans.data  # NumPy would give up the GIL for it.
         marks = _run_kernel(cast, cells, arena)
         if marks > RARE | MISSING:
             self._count_marked(column, cells, arena)

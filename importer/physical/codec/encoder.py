@@ -71,18 +71,18 @@ class Encoder:
         """
         if not rows.count:
             return
-        is_bad = np.zeros(rows.count, np.bool_)
+        bad_rows: set[int] = set()
 
         def reject_once(row: int, error: BadValueError) -> None:
-            if not is_bad[row]:
-                is_bad[row] = True
+            if row not in bad_rows:
+                bad_rows.add(row)
                 reject(row, error)
 
         all_pairs = self._make_pairs(rows, self._complete(rows, reject_once))
         for pairs in all_pairs:
             _reject_long_keys(rows, pairs, reject_once)
         for stream, pairs in zip(self.streams, all_pairs, strict=True):
-            good = pairs.only(~is_bad[pairs.rows]) if is_bad.any() else pairs
+            good = pairs.only(~np.isin(pairs.rows, list(bad_rows))) if bad_rows else pairs
             if len(good.keys):
                 yield stream, good
 

@@ -71,7 +71,8 @@ class Program:
     def run(self, rows: Rows) -> None:
         arena, count = rows.batch.arena, rows.count
         for slot, null_with, operation in self._operations:
-            rows.kinds[slot, :count] = TEXT if null_with is None else rows.kinds[null_with, :count]
+            kinds = bytes([TEXT]) * count if null_with is None else rows.kinds[null_with, :count].data
+            rows.kinds[slot].data[:count] = kinds  # NumPy would give up the GIL for it.
             out = rows.words[slot, :count]
             while (end := operation(rows, arena.data, arena.used, out)) == forms.NO_ROOM:
                 arena.reserve(len(arena.data))
