@@ -7,7 +7,7 @@ one longer than the pairs, and the span of each key in `keys`.
 """
 
 from importer.kernels.jit import Bytes, Words, inline, kernel
-from importer.kernels.raw import byte_swap, is_below, load8, load64, prefetch, store8, store64
+from importer.kernels.raw import byte_swap, is_below, load8, load64, move_bytes, prefetch, store8, store64
 from importer.kernels.spans import copy_padded, make_span, span_length, span_start
 
 ORIGIN_BYTES = 8
@@ -70,6 +70,14 @@ def gather_pairs(
 ) -> tuple[int, int]:
     """Copy the pairs order[first:] while they fit the room. Returns where both have ended."""
     stop, last = to + room, len(order) - 1
+    at, head = starts[order[first]], first
+    while first <= last and order[first] - order[head] == first - head:  # Neighbours take one copy.
+        if to + starts[order[first] + 1] - at > stop:
+            break
+        first += 1
+    size = starts[order[head] + first - head] - at
+    move_bytes(out, to, data, at, size)
+    to += size
     for position in range(first, len(order)):
         ahead = order[min(position + _PREFETCH_PAIRS, last)]
         prefetch(data, starts[ahead])
