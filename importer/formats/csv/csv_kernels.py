@@ -9,6 +9,7 @@ from importer.kernels.raw import (
     load8,
     move_bytes,
     store8,
+    trailing_zeros,
 )
 from importer.kernels.spans import NULL, TEXT, find_any, make_span, span_length
 
@@ -21,6 +22,7 @@ _SEPARATOR, _ROW_END, _NO_BREAK = range(10, 13)
 
 _TAB, _SPACE, _COLON = b"\t :"
 _DOUBTED_BARE, _DOUBTED_QUOTED = 512, 768
+_PAIRED_BYTES = 2 * VECTOR_BYTES - 2  # Of a mask, so that the second byte of a pair lies within it too.
 _CLEARED_ROWS = 64  # At a time: a line of the cache for each field.
 
 
@@ -145,6 +147,8 @@ def _quoted_field(data: Bytes, start: int, size: int, syntax: Syntax) -> tuple[i
     quote, width = syntax.quote_byte, len(syntax.quote)
     end, escaped = start, False
     while True:
+        if escaped and width == 1:
+            end = _pass_pairs(data, end, size, syntax)
         end = find_any(data, end, size, quote, syntax.escape, quote, quote)
         if end >= size:
             return size, escaped, UNCLOSED_QUOTE, size
@@ -164,6 +168,26 @@ def _quoted_field(data: Bytes, start: int, size: int, syntax: Syntax) -> tuple[i
         if load8(data, at) != _SPACE and not (syntax.optional_cr and load8(data, at) == CR):
             return end, escaped, MISPLACED_QUOTE, at
         at += 1
+
+
+@subroutine
+def _pass_pairs(data: Bytes, at: int, size: int, syntax: Syntax) -> int:
+    """Within quotes, skip escaped bytes and doubled quotes, up to the closing quote or nearly the end.
+
+    Where there is one there are mostly many, and looking for each would mislead the branch predictor.
+    """
+    while at + 2 * VECTOR_BYTES <= size:
+        quotes = find_all(data, at, syntax.quote_byte)
+        escapes = find_all(data, at, syntax.escape) if syntax.escape != ABSENT else 0
+        firsts, closing, pair = (quotes | escapes) & (1 << _PAIRED_BYTES) - 1, quotes & ~(quotes >> 1), 0
+        while firsts:
+            first = firsts & -firsts
+            if first & closing:
+                return at + trailing_zeros(first)
+            pair = first | first << 1
+            firsts &= ~pair
+        at += _PAIRED_BYTES + (pair >> _PAIRED_BYTES)
+    return at
 
 
 @inline

@@ -65,6 +65,21 @@ def test_any_chunk_and_batch_size_gives_the_rows_that_were_written(seed, tmp_pat
     assert read_csv(tmp_path, data.encode(), dialect | {"header": False}, **sizes)[0] == expected
 
 
+@pytest.mark.parametrize("escapes", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_long_quoted_fields_that_are_dense_with_escapes_end_where_they_should(seed, escapes, tmp_path):
+    chance = random.Random(seed)
+    spellings = {b'""': b'"', b"a": b"a", b",": b",", b"\n": b"\n", b"\xff": b"\xff"}
+    spellings |= {b'\\"': b'"', b"\\\\": b"\\"} if escapes else {b"\\": b"\\"}
+    rows = [[chance.choices(list(spellings), k=chance.randrange(1, 200)) for _ in "abc"] for _ in range(300)]
+    data = b"".join(b",".join(b'"%b"' % b"".join(field) for field in row) + b"\n" for row in rows)
+    dialect = {"header": False, "backslash-escape": escapes}
+    found, _ = read_csv(tmp_path, data, dialect, batch_bytes=chance.choice([100, 5000]))
+    assert [row for _, row in found] == [
+        [b"".join(map(spellings.get, field)) for field in row] for row in rows
+    ]
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_any_bytes_give_the_same_rows_or_the_same_error_at_any_size(seed, tmp_path):
     chance, dialect = random.Random(seed), DIALECTS[seed % len(DIALECTS)] if seed < 4 else {}
