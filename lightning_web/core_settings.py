@@ -21,7 +21,10 @@ KEEP_DAYS = environment.number("KEEP_DAYS", 90)
 INSTALLED_APPS = ["django.contrib.contenttypes", "django.contrib.auth", "lightning_web.jobs"]
 
 _SQLITE = {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "lightning-web.sqlite3"}
-_database = env.db_url("LIGHTNING_WEB_DATABASE_URL") if "LIGHTNING_WEB_DATABASE_URL" in env else _SQLITE
+_url = environment.matching(
+    "DATABASE_URL", "(postgres|postgresql|mysql|sqlite)://.+", "", "a postgres://, mysql:// or sqlite:// URL"
+)
+_database = env.db_url_config(_url) if _url else _SQLITE
 if _database["ENGINE"] == _SQLITE["ENGINE"]:
     # A transaction that takes the write lock only at its first write fails instead of waiting.
     _database["OPTIONS"] = {

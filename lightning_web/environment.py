@@ -45,3 +45,8 @@ def number(name: str, default: float, *, least: float = 0) -> float:
 
 def time_zone(name: str, default: str) -> str:
     return read(name, lambda text: ZoneInfo(text).key, default, "a zone's name, such as Europe/Paris")
+
+
+def switch(name: str) -> bool:
+    text = matching(name, "(?i)true|yes|on|1|false|no|off|0", "false", "true or false")
+    return text.lower() in ("true", "yes", "on", "1")

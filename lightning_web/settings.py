@@ -7,7 +7,7 @@ from lightning_web import core_settings, environment
 from lightning_web.core_settings import *  # noqa: F403
 from lightning_web.core_settings import HOME, env
 
-DEBUG = env.bool("LIGHTNING_WEB_DEBUG", False)
+DEBUG = environment.switch("DEBUG")
 ALLOWED_HOSTS = env.list("LIGHTNING_WEB_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
 
 UPLOAD_MAX_BYTES = environment.whole_number("UPLOAD_MAX_MIB", 10 * 1024) * 2**20
@@ -73,7 +73,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-if env.bool("LIGHTNING_WEB_HTTPS", False):
+if environment.switch("HTTPS"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_REDIRECT_EXEMPT = ["^health/"]  # Probes do not come through the proxy.

@@ -246,11 +246,11 @@ def test_a_pause_reaches_the_steps_whose_turn_to_renew_has_not_come(world, monke
     assert (world.run().state, world.ran) == ("paused", ["plan"])
 
 
-def test_a_worker_with_another_key_leaves_a_job_to_the_others_or_else_fails_it(world, settings, caplog):
+def test_a_worker_with_another_key_leaves_a_job_to_the_others_or_else_fails_it(world, settings):
     job, other = world.submit(), Worker.objects.create(name="elsewhere:1", threads=1)
     settings.SECRET_KEY = "another"
     assert (world.drain(job).state, world.ran) == ("queued", [])
-    assert "this worker leaves the job alone" in caplog.text
+    assert "cannot run this job. A stored secret" in job.events.latest("id").message
     other.delete()
     world.calls.append(job.pk)
     assert "encrypted under another secret key" in world.drain(job).error["problem"]

@@ -79,7 +79,9 @@ def test_what_may_have_run_since_a_backup_does_not_run_again(web, tmp_path):
     assert web("shell", "-c", HOLD, **copy).stdout.endswith("paused False\n")
     web("shell", "-c", "ImportJob.objects.update(state='queued')", **copy)
     assert web("shell", "-c", HOLD, **copy).stdout.endswith("queued False\n")
-    assert web("restored").stdout == "Jobs paused: 1. Scheduled runs skipped: 1.\n"
+    done = web("restored")
+    assert done.stdout == "Jobs paused: 1. Scheduled runs skipped: 1.\n"
+    assert "may have run since" in done.stderr
 
 
 def test_the_key_is_not_rotated_under_a_live_worker(db):
@@ -90,7 +92,15 @@ def test_the_key_is_not_rotated_under_a_live_worker(db):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("API_RATE", "1000"), ("TIME_ZONE", "Europe"), ("KEEP_DAYS", "nan"), ("STEP_PROCESSES", "-1")],
+    [
+        ("API_RATE", "1000"),
+        ("TIME_ZONE", "Europe"),
+        ("KEEP_DAYS", "nan"),
+        ("STEP_PROCESSES", "-1"),
+        ("HTTPS", "enabled"),
+        ("DATABASE_URL", "nonsense"),
+        ("DATABASE_URL", "foo://x"),
+    ],
 )
 def test_a_wrong_variable_is_named(name, value, web):
     done = web("check", **{name: value})

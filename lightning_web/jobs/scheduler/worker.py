@@ -138,7 +138,7 @@ class Worker:
                 setbacks.fail(job, error)
             elif job.pk not in self._unreadable:
                 self._unreadable.add(job.pk)
-                logger.error("this worker leaves the job alone: %s", error, extra=fields(job=job.pk))
+                lifecycle.record(job.pk, "warning", f"The worker {self.name} cannot run this job. {error}")
             return False
         return True
 

@@ -11,8 +11,8 @@ from django.utils import timezone
 
 from importer.errors import SettingsError, UnsupportedError
 from lightning_web.jobs.models import ImportConfig, ImportJob
-from lightning_web.jobs.models.job import ACTIVE
-from lightning_web.jobs.scheduler import recovery
+from lightning_web.jobs.models.job import ACTIVE, RESUMABLE
+from lightning_web.jobs.scheduler import lifecycle, recovery
 from lightning_web.jobs.services import schedules
 
 _MARK = "user_version"  # A number in SQLite's header that is ours to set. It is 1 in a backup.
@@ -55,10 +55,10 @@ def hold_restored() -> tuple[int, int]:
     """Keep what may have run since from running again. Returns the jobs paused and the runs skipped."""
     jobs = list(ImportJob.objects.filter(state__in=ACTIVE))
     for job in jobs:
-        reason = (
-            "Paused, as it comes from a backup and may have run since. Look at its tables before resuming."
-        )
-        recovery.take_back(job, reason)
+        recovery.take_back(job, "Paused, as the records were restored.")
+    warning = "This job comes from a backup, and may have run since. Look at its tables before resuming it."
+    for job in ImportJob.objects.filter(state__in=RESUMABLE):
+        lifecycle.record(job.pk, "warning", warning)
     due = list(ImportConfig.objects.filter(next_run_at__lte=timezone.now()))
     for config in due:
         ImportConfig.objects.filter(pk=config.pk).update(
