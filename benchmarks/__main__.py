@@ -44,7 +44,7 @@ SUITES = {
     "awkward": (
         "events-gz",
         *(name for name, workload in WORKLOADS.items() if not workload.lightning_units),
-        *("generated:4", "mostly-null:4"),
+        *("generated:4", "mostly-null:16"),
     ),
 }
 HEADINGS = (
