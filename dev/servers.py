@@ -162,7 +162,7 @@ def find_program(name: str, cache: Path, package_pattern: str) -> tuple[Path, li
     root = cache / "packages"
     if not root.exists():
         _unpack_debian_packages(name, root, package_pattern)
-    libraries = sorted({str(library.parent) for library in root.glob("**/lib*.so.*")})
+    libraries = sorted({str(library.parent) for library in root.glob("**/lib*.so*")})
     return min(root.glob(f"usr/**/*bin/{name}")), ["env", f"LD_LIBRARY_PATH={':'.join(libraries)}"]
 
 
