@@ -56,6 +56,7 @@ HEADINGS = (
     "ns/pair byte",
     "cores busy",
     "server idle",
+    "server cores",
 )
 
 
@@ -74,7 +75,7 @@ def measure_unit_s():
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def run_once(case, replicas):
+def run_once(case, replicas, apart):
     settings = {
         "mydumper": {"csv": {"header": False}},
         "tikv-importer": {"backend": "local" if case.mode == "physical" else "tidb"},
@@ -82,11 +83,16 @@ def run_once(case, replicas):
     }
     source = prepare(DATA, case.workload, float(case.scale))
     options = ("--replicas", str(replicas)) if case.mode == "physical" else ("--logical",)
+    cores = sorted(os.sched_getaffinity(0))
+    if apart:
+        theirs, cores = cores[::2], cores[1::2]
+        options += ("--cores", *map(str, theirs))
     with (
         tempfile.TemporaryDirectory(dir=DATA) as home,
         sink(*options) as (target, measured),
         slow_s3(source) if WORKLOADS[case.workload].is_remote else nullcontext(source) as location,
-        ProcessPoolExecutor(1) as pool,  # A child's peak memory starts from its parent's.
+        # A child's peak memory starts from its parent's.
+        ProcessPoolExecutor(1, initializer=os.sched_setaffinity, initargs=(0, cores)) as pool,
     ):
         cost = pool.submit(RUNNERS[case.interface], Path(home), target, location, settings).result()
     return asdict(cost) | {f"sink_{name}": value for name, value in measured.items() if value is not None}
@@ -97,7 +103,11 @@ def describe(case, runs, unit_s):
     wall_s, cpu_s = figures.wall_s, figures.cpu_s
     usual = f"{wall_s:.2f}", f"{cpu_s:.2f}", f"{cpu_s / unit_s:.2f}", f"{figures.peak_mib:.0f}"
     if case.mode == "logical":
-        return *usual, "", "", "", f"{figures.sink_idle_share:.0%}" if float(case.scale) >= 0.1 else ""
+        if float(case.scale) < 0.1:
+            return usual
+        # The server's speed varies from run to run, but the cores that it is kept busy on do not.
+        server_cores = statistics.median(run["sink_server_cpu_s"] / run["wall_s"] for run in runs)
+        return *usual, "", "", "", f"{figures.sink_idle_share:.0%}", f"{server_cores:.2f}"
     lightning_s = (WORKLOADS[case.workload].lightning_units or 0) * float(case.scale) * unit_s
     return (
         *usual,
@@ -114,6 +124,7 @@ def main():
     parser.add_argument("cases", nargs="*", default=["usual"])
     parser.add_argument("--runs", type=int, default=1, help="report the median of this many runs")
     parser.add_argument("--replicas", type=int, default=1)
+    parser.add_argument("--apart", action="store_true", help="give the target half of the cores to itself")
     parser.add_argument("--unit", type=float, metavar="SECONDS", help="use this unit rather than measure it")
     arguments = parser.parse_args()
     ensure_compiled(print)
@@ -126,7 +137,7 @@ def main():
         units_s.append(arguments.unit or measure_unit_s())
         for case, runs in cases.items():
             print(f"Running {':'.join(case)}", file=sys.stderr)
-            runs.append(run_once(case, arguments.replicas))
+            runs.append(run_once(case, arguments.replicas, arguments.apart))
     unit_s = statistics.median(units_s)
     print(f"One unit is {unit_s:.1f} CPU seconds here. Busy cores include the sink's share.\n")
     print(" " * 42, *(f"{heading:>12}" for heading in HEADINGS))

@@ -67,7 +67,7 @@ def by_celery(home, target, source, settings):
         login = {key.replace("-", "_"): value for key, value in target.items()}
         api.post("connections/", json={"name": "bench", **login}).raise_for_status()
         _wait_until_idle(pid)
-        started_s, cpu_before_s = time.monotonic(), _cpu_s(pid)
+        started_s, cpu_before_s = time.monotonic(), family_cpu_s(pid)
         request = {"connection": "bench", "path": str(source), "settings": settings}
         job = api.post("jobs/", json=request).json()
         while job.get("state") in ("queued", "running"):
@@ -76,13 +76,13 @@ def by_celery(home, target, source, settings):
         if job.get("state") != "succeeded":
             raise RuntimeError(job)
         return Cost(
-            time.monotonic() - started_s, _cpu_s(pid) - cpu_before_s, max(map(_peak_mib, _family(pid)))
+            time.monotonic() - started_s, family_cpu_s(pid) - cpu_before_s, max(map(_peak_mib, _family(pid)))
         )
 
 
 def _wait_until_idle(pid):
     before_s = -1.0
-    while (now_s := _cpu_s(pid)) - before_s > 0.05:
+    while (now_s := family_cpu_s(pid)) - before_s > 0.05:
         before_s = now_s
         time.sleep(1)
 
@@ -92,7 +92,7 @@ def _family(pid):
     return [pid, *(member for child in children.split() for member in _family(int(child)))]
 
 
-def _cpu_s(pid):
+def family_cpu_s(pid):
     stats = (Path(f"/proc/{member}/stat").read_text().rpartition(")")[2].split() for member in _family(pid))
     return sum(int(fields[11]) + int(fields[12]) for fields in stats) / os.sysconf("SC_CLK_TCK")
 

@@ -9,7 +9,9 @@ import os
 import signal
 import threading
 import time
+from pathlib import Path
 
+from benchmarks.runners import family_cpu_s
 from dev.mariadb import throwaway_mariadb
 
 from .idle import IdleMeter
@@ -33,13 +35,19 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sink", description=__doc__)
     parser.add_argument("--replicas", type=int, default=1)
     parser.add_argument(
-        "--logical", action="store_true", help="serve a real MariaDB, and measure its idle time"
+        "--logical", action="store_true", help="serve a real MariaDB, and measure its idle time and CPU"
     )
+    parser.add_argument("--cores", type=int, nargs="+", help="keep to these cores")
     arguments = parser.parse_args()
+    if arguments.cores:
+        os.sched_setaffinity(0, arguments.cores)
     if arguments.logical:
         options = ("--innodb-buffer-pool-size=1G", "--innodb-log-file-size=1G")
         with throwaway_mariadb(*options) as server, IdleMeter(server) as meter:
+            pid = int(Path(server.query("SELECT @@pid_file")[0][0]).read_text())
+            before_s = family_cpu_s(pid)
             measured = {"cpu_s": serve(server.settings()), "idle_share": meter.idle_share}
+            measured["server_cpu_s"] = family_cpu_s(pid) - before_s
     else:
         from .cluster import Sink
 
