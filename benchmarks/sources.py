@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -82,7 +83,7 @@ def lineitem(folder, scale, suffix="csv"):
                 parquet.write_table(table, path, row_group_size=200_000)
 
 
-def events(folder, scale):
+def events(folder, scale, suffix="csv.gz"):
     define(folder, EVENTS, "COLLATE utf8mb4_general_ci")
     chance, rows = random.Random(0), int(250_000 * scale)
     names = ("Zoë", "Kai", "José", "王芳", "Ann", "Björn")
@@ -106,10 +107,9 @@ def events(folder, scale):
         )
         return ",".join(fields) + "\n"
 
+    create = partial(gzip.open, compresslevel=3) if suffix.endswith(".gz") else open
     for number in range(4):
-        with gzip.open(
-            folder / f"bench.t.{number:03}.csv.gz", "wt", compresslevel=3, encoding="utf-8"
-        ) as out:
+        with create(folder / f"bench.t.{number:03}.{suffix}", "wt", encoding="utf-8") as out:
             out.writelines(map(line, range(number * rows, (number + 1) * rows)))
 
 

@@ -26,6 +26,7 @@ WORKLOADS = {
     "lineitem-parquet": Workload(partial(lineitem, suffix="parquet"), 5.1),
     "events-gz": Workload(events, 3.9),
     "many-tables": Workload(many_tables, 2.2),
+    "events-csv": Workload(partial(events, suffix="csv")),
     "wide": Workload(awkward.wide),
     "mostly-null": Workload(partial(awkward.wide, filled=0.1)),
     "large-values": Workload(awkward.large_values),
