@@ -254,3 +254,32 @@ def test_a_worker_with_another_key_leaves_a_job_to_the_others_or_else_fails_it(w
     other.delete()
     world.calls.append(job.pk)
     assert "encrypted under another secret key" in world.drain(job).error["problem"]
+
+
+def test_a_worker_with_another_key_neither_fails_nor_ends_a_job_that_has_started(world, settings):
+    job, key = world.run(), settings.SECRET_KEY
+    ImportJob.objects.update(state="running", finished_at=None)  # Its last step has just ended.
+    settings.SECRET_KEY = "another"
+    world.worker.work_on(job.pk)
+    world.worker.conclude(job.pk)
+    Timer(world.worker).tick()
+    assert ImportJob.objects.get().state == "running"
+    settings.SECRET_KEY = key
+    Timer(world.worker).tick()
+    assert ImportJob.objects.get().state == "succeeded"
+
+
+@pytest.mark.parametrize("key_returns", [True, False])
+def test_a_job_is_left_for_a_day_to_a_worker_that_can_find_its_scratch(world, settings, key_returns):
+    world.actions["plan"] = raising(BAD_VALUE)
+    job, key = world.run(), settings.SECRET_KEY
+    lifecycle.cancel(job.pk, "Cancelled.")
+    settings.SECRET_KEY = "another"
+    Timer(world.worker).keep_house()
+    assert ImportJob.objects.get().has_scratch
+    if key_returns:
+        settings.SECRET_KEY = key
+    else:
+        ImportJob.objects.update(finished_at=timezone.now() - timedelta(days=2))
+    Timer(world.worker).keep_house()
+    assert not ImportJob.objects.get().has_scratch

@@ -10,6 +10,7 @@ from django.db import models
 from django.utils import timezone
 
 from importer.config import Settings, build_settings
+from importer.errors import SettingsError
 from importer.phrases import counted
 from lightning_web.jobs import wording
 from lightning_web.jobs.documents import Document
@@ -140,6 +141,14 @@ class ImportJob(models.Model):
     @cached_property
     def settings(self) -> Settings:
         return build_settings(self.document())
+
+    def is_readable(self) -> bool:
+        """Whether this process has the secret key that the settings were stored under."""
+        try:
+            self.document()
+        except SettingsError:
+            return False
+        return True
 
     def has_open_steps(self) -> bool:
         return self.checkpoints.filter(open_rank__isnull=False).exists()

@@ -37,6 +37,8 @@ class Tidier:
         """This waits for the last running step, which might yet switch modes or write a file."""
         if job.has_running_steps():
             return
+        if not job.is_readable() and _is_worth_trying(job):
+            return  # A worker with the right secret key may come.
         self._import_mode.release(job)
         await_removals()  # A command is about to exit.
         if job.state in FINAL:
@@ -46,7 +48,7 @@ class Tidier:
 
     def leave_target(self, job: ImportJob) -> None:
         """If the target cannot be reached, the timer tries again. Locks and holds lapse anyway."""
-        now, again = timezone.now(), None
+        again = None
         try:
             if job.state == JobState.CANCELLED:
                 self._note_rows_left(job)
@@ -55,7 +57,7 @@ class Tidier:
             self._locks.release(job)
         except ImporterError as error:
             logger.warning("the target could not be tidied: %s", error.headline, extra=fields(job=job.pk))
-            again = now + RETRY_AFTER if now - (job.finished_at or now) < GIVE_UP_AFTER else None
+            again = timezone.now() + RETRY_AFTER if _is_worth_trying(job) else None
         unchanged = ImportJob.objects.filter(pk=job.pk, tidy_at=job.tidy_at)
         unchanged.update(tidy_at=again, locked_databases=None)
 
@@ -91,6 +93,10 @@ class Tidier:
         holding = job.checkpoints.filter(phase__in=[Phase.LOAD, Phase.SPLIT, Phase.INGEST])
         if job.has_open_steps() and holding.filter(started_at__isnull=False).exists():
             self._core.release_holds(job.settings, job.key)
+
+
+def _is_worth_trying(job: ImportJob) -> bool:
+    return not job.finished_at or timezone.now() - job.finished_at < GIVE_UP_AFTER
 
 
 def retire_old_jobs() -> None:

@@ -107,7 +107,7 @@ def _retire(worker: Worker, timer: Timer) -> None:
     timer.stop(patience_s=STOP_PATIENCE_S)
     roster.remove(worker.name)
     if not roster.heard_within(LEASE).exists():
-        for job in ImportJob.objects.filter(state__in=ACTIVE, command_key=""):
+        for job in filter(ImportJob.is_readable, ImportJob.objects.filter(state__in=ACTIVE, command_key="")):
             lifecycle.requeue(job.pk, job.revision)
             worker.import_mode.release(job)
             worker.tidier.leave_target(job)

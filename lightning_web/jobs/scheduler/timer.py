@@ -94,7 +94,7 @@ class Timer:
         worker = self._worker
         self._look_for_work(job)
         self._replace_lost_calls(job)
-        if job.state == JobState.RUNNING:
+        if job.state == JobState.RUNNING and job.is_readable():
             _sample_rate(job)
             throughput.record(job)
             if job.locked_databases is not None:

@@ -124,17 +124,17 @@ class Worker:
     def conclude(self, job_id: int) -> None:
         """If nothing of a job is left to run, restore the cluster, and only then report a success."""
         job = ImportJob.objects.get(pk=job_id)
-        if job.state == JobState.RUNNING and not job.has_open_steps():
+        if job.state == JobState.RUNNING and not job.has_open_steps() and job.is_readable():
             self._one_at_a_time(job, self._succeed)
         elif not job.is_active:
             self.tidier.after_stop(job)
 
     def _can_read(self, job: ImportJob) -> bool:
-        """A worker with the wrong secret key leaves a job to the others. If there are none, the job fails."""
+        """A worker with the wrong secret key leaves a job to the others. With none, a new job fails."""
         try:
             job.document()
         except SettingsError as error:
-            if not roster.heard_within(LEASE).exclude(name=self.name).exists():
+            if not job.started_at and not roster.heard_within(LEASE).exclude(name=self.name).exists():
                 setbacks.fail(job, error)
             elif job.pk not in self._unreadable:
                 self._unreadable.add(job.pk)
