@@ -5,11 +5,12 @@ from pathlib import Path
 import environ
 
 from lightning_web import environment
-from lightning_web.home import open_home, read_secret_keys
+from lightning_web.home import open_home, read_secret_keys, use_key
 
 env = environ.Env()
 
 HOME = open_home()
+use_key(HOME)
 _stated_key = env.str("LIGHTNING_WEB_SECRET_KEY", "")
 SECRET_KEY, *SECRET_KEY_FALLBACKS = [_stated_key] if _stated_key else read_secret_keys(HOME)
 SECRET_KEY_FALLBACKS += env.list("LIGHTNING_WEB_OLD_SECRET_KEYS", default=[])

@@ -5,6 +5,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -22,6 +23,23 @@ def exclusively(lock_file: Path) -> Iterator[None]:
     with lock_file.open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+@cache
+def use_key(home: Path) -> int:
+    """Each process holds this lock from before it reads the key until it ends."""
+    lock = os.open(home / "key-in-use.lock", os.O_RDWR | os.O_CREAT, 0o666)
+    fcntl.flock(lock, fcntl.LOCK_SH)
+    return lock
+
+
+def have_key_alone(home: Path) -> bool:
+    """Whether no other process uses the key. If so, those that start wait until this one ends."""
+    try:
+        fcntl.flock(use_key(home), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def new_secret_key() -> str:

@@ -1,4 +1,4 @@
-"""Brings the application's database up to date, quickly when there is nothing to do."""
+"""Makes the application's database ready for use, quickly when there is nothing to do."""
 
 import pkgutil
 
@@ -9,6 +9,15 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
 from lightning_web.home import exclusively
+
+BACKUP_MARK = "user_version"  # A number in SQLite's header that is ours to set. It is 1 in a backup.
+
+
+def is_backup() -> bool:
+    if connection.vendor != "sqlite":
+        return False
+    with connection.cursor() as cursor:
+        return bool(cursor.execute(f"PRAGMA {BACKUP_MARK}").fetchone()[0])
 
 
 def ensure_migrated() -> None:

@@ -1,5 +1,7 @@
 import gzip
 import shutil
+import subprocess
+import sys
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -21,8 +23,8 @@ ImportConfig.objects.create(owner=User.objects.create(), name='a', schedule='0 0
 """
 HOLD = """
 from django.utils.timezone import now
-from lightning_web.jobs.services.backups import hold_if_backup
-hold_if_backup()
+from lightning_web.cli.startup import set_up_django
+set_up_django()
 print(ImportJob.objects.get().state, ImportConfig.objects.get().next_run_at < now())
 """
 
@@ -88,6 +90,18 @@ def test_the_key_is_not_rotated_under_a_live_worker(db):
     Worker.objects.create(name="here:1", threads=1)
     with pytest.raises(CommandError, match="A worker or an import is running"):
         call_command("rotatekey")
+
+
+def test_the_key_is_not_rotated_under_an_idle_process(web, commands):  # noqa: F811
+    idle = [sys.executable, "-c", "import lightning_web.core_settings; print(flush=True); input()"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(idle, env=commands.environment, **pipes) as process:
+        process.stdout.readline()
+        key = (commands.home / "secret-key").read_text()
+        assert "Another process uses" in web("rotatekey").stderr
+        assert (commands.home / "secret-key").read_text() == key
+        process.communicate(b"\n")
+    assert web("rotatekey").returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,11 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from importer.errors import SettingsError, UnsupportedError
+from lightning_web.jobs.database import BACKUP_MARK, is_backup
 from lightning_web.jobs.models import ImportConfig, ImportJob
 from lightning_web.jobs.models.job import ACTIVE, RESUMABLE
 from lightning_web.jobs.scheduler import lifecycle, recovery
 from lightning_web.jobs.services import schedules
-
-_MARK = "user_version"  # A number in SQLite's header that is ours to set. It is 1 in a backup.
 
 
 def write_backup(folder: Path) -> bool:
@@ -33,7 +32,7 @@ def write_backup(folder: Path) -> bool:
     with connection.cursor() as cursor:
         cursor.execute("VACUUM INTO %s", [str(draft := folder / "unfinished")])
     with closing(sqlite3.connect(draft)) as copy:
-        copy.execute(f"PRAGMA {_MARK} = 1")
+        copy.execute(f"PRAGMA {BACKUP_MARK} = 1")
     draft.rename(folder / "lightning-web.sqlite3")
     key_file = settings.HOME / "secret-key"
     if has_key := key_file.exists() and settings.SECRET_KEY in key_file.read_text().split():
@@ -43,11 +42,10 @@ def write_backup(folder: Path) -> bool:
 
 @transaction.atomic
 def hold_if_backup() -> None:
-    if connection.vendor == "sqlite":
+    if is_backup():
+        hold_restored()
         with connection.cursor() as cursor:
-            if cursor.execute(f"PRAGMA {_MARK}").fetchone()[0]:
-                hold_restored()
-                cursor.execute(f"PRAGMA {_MARK} = 0")
+            cursor.execute(f"PRAGMA {BACKUP_MARK} = 0")
 
 
 @transaction.atomic

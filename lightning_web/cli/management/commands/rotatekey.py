@@ -6,7 +6,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
 from importer.errors import ImporterError
-from lightning_web.home import new_secret_key, write_secret_keys
+from lightning_web.home import have_key_alone, new_secret_key, write_secret_keys
 from lightning_web.jobs.encryption import reencrypt_all
 from lightning_web.jobs.models import AuditEntry, ImportJob, JobState
 from lightning_web.jobs.scheduler import roster
@@ -23,6 +23,10 @@ class Command(BaseCommand):
             raise CommandError(
                 "A worker or an import is running, and would go on with the old key. Stop it first. "
                 f"One that was killed counts for {LEASE.total_seconds():g} s more."
+            )
+        if not have_key_alone(settings.HOME):
+            raise CommandError(
+                f"Another process uses {settings.HOME}, and would go on with the old key. Stop it first."
             )
         key = os.environ.get("LIGHTNING_WEB_SECRET_KEY")
         if is_in_file := not key:

@@ -3,7 +3,6 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandParser
 
 from lightning_web.cli.supervisor import serve
-from lightning_web.jobs.services.backups import hold_if_backup
 
 
 class Command(BaseCommand):
@@ -16,5 +15,4 @@ class Command(BaseCommand):
         )
 
     def handle(self, *, bind: str, **_: Any) -> None:
-        hold_if_backup()
         serve(bind)

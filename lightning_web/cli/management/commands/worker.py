@@ -7,7 +7,6 @@ from importer.steps.events import listening
 from lightning_web.jobs.scheduler.core import load_core
 from lightning_web.jobs.scheduler.tasks import run_worker
 from lightning_web.jobs.scheduler.worker import default_thread_count
-from lightning_web.jobs.services.backups import hold_if_backup
 from lightning_web.jobs.services.chores import start_chores
 
 logger = logging.getLogger(__name__)
@@ -25,7 +24,6 @@ class Command(BaseCommand):
     def handle(self, *, threads: int, **_: Any) -> None:
         if threads < 1:
             raise CommandError("--threads must be at least 1.")
-        hold_if_backup()
         start_chores()
         core = load_core(logger.warning)
         from lightning_web.compat.narration import WorkerNarrator  # It imports kernels, now compiled.
