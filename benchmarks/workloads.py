@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchmarks import awkward
+from benchmarks import awkward, formats
 from benchmarks.sources import events, lineitem, many_tables, sysbench
 
 
@@ -27,6 +27,10 @@ WORKLOADS = {
     "events-gz": Workload(events, 3.9),
     "many-tables": Workload(many_tables, 2.2),
     "events-csv": Workload(partial(events, suffix="csv")),
+    "events-zstd": Workload(partial(formats.compressed_events, suffix="zst")),
+    "events-snappy": Workload(partial(formats.compressed_events, suffix="snappy")),
+    "json-lines": Workload(formats.json_lines),
+    "sheets": Workload(formats.sheets),
     "wide": Workload(awkward.wide),
     "mostly-null": Workload(partial(awkward.wide, filled=0.1)),
     "large-values": Workload(awkward.large_values),
