@@ -22,6 +22,12 @@ from importer.target.table import Table
 BATCH_BYTES = 2**21  # Enough to be worth the Python between its kernels, yet within the processor's cache.
 MAX_ROW_BYTES = 120 * 2**20
 MAX_FIELDS = 4096  # No table has more columns.
+BATCH_CELLS, MAX_BATCH_CELLS, WORTHWHILE_ROWS = 2**18, 2**22, 3000
+
+
+def batch_rows(fields: int) -> int:
+    """The grids stay small when fields are short, yet hold enough rows to be worth a call for each column."""
+    return min(max(BATCH_CELLS, WORTHWHILE_ROWS * fields), MAX_BATCH_CELLS) // fields
 
 
 class Chunk(Record):

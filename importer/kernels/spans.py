@@ -10,6 +10,8 @@ from importer.kernels.raw import (
     bytes_equal,
     copy_vector,
     divide,
+    load8,
+    load64,
     move_bytes,
     store8,
     trailing_zeros,
@@ -38,6 +40,30 @@ def span_start(span: int) -> int:
 @inline
 def span_length(span: int) -> int:
     return span & 0xFFFFFFFF
+
+
+@inline
+def bounds(span: int) -> tuple[int, int]:
+    return span_start(span), span_start(span) + span_length(span)
+
+
+@inline
+def peek(data: Bytes, at: int, end: int) -> int:
+    return load8(data, at) if at < end else -1
+
+
+@inline
+def compare_bytes(left: Bytes, left_span: int, right: Bytes, right_span: int) -> int:
+    """Negative, 0 or positive, as the left bytes sort before, with or after the right ones."""
+    shared = min(span_length(left_span), span_length(right_span))
+    for done in range(0, shared, 8):
+        differences = load64(left, span_start(left_span) + done) ^ load64(
+            right, span_start(right_span) + done
+        )
+        first = done + (trailing_zeros(differences) >> 3)
+        if differences and first < shared:
+            return load8(left, span_start(left_span) + first) - load8(right, span_start(right_span) + first)
+    return span_length(left_span) - span_length(right_span)
 
 
 @inline

@@ -7,8 +7,7 @@ from importer.config import Settings
 from importer.errors import Place, SourceError, UnsupportedError
 from importer.formats.batch import BATCH_BYTES, MAX_FIELDS
 from importer.formats.csv.layout import read_head, sniff_layout
-from importer.formats.jsonl.lines import whole_lines
-from importer.formats.jsonl.objects import parse_objects
+from importer.formats.jsonl.objects import read_objects
 from importer.formats.jsonl.reader import open_lines
 from importer.formats.text import Window
 from importer.proposal.profile import looks_like_a_value
@@ -73,9 +72,9 @@ def _json_fields(
 ) -> FileFields:
     keys: dict[str, str] = {}
     with open_lines(settings, storage, file, BATCH_BYTES) as (_, window):
-        for text in whole_lines(window):
+        for objects in read_objects(window):
             check()
-            for key in dict.fromkeys(parse_objects(text, file.path, window.line).keys):
+            for key in objects.keys:
                 keys.setdefault(key.strip().lower(), key)
             if len(keys) > MAX_FIELDS:
                 break

@@ -24,7 +24,7 @@ from importer.kernels.raw import (
     trailing_zeros,
     wrapping_multiply,
 )
-from importer.kernels.spans import NULL, span_length, span_start
+from importer.kernels.spans import NULL
 
 # A plain cell has the mark 0.
 RARE = 1  # Left to the exact reading in Python, as every bad value is.
@@ -55,11 +55,6 @@ def total_bytes(cells: Cells) -> int:
 
 
 @inline
-def bounds(span: int) -> tuple[int, int]:
-    return span_start(span), span_start(span) + span_length(span)
-
-
-@inline
 def begin_cast(cells: Cells) -> tuple[Bytes, RowNumbers, int]:
     """Returns the arena's bytes, the rows that are neither NULL nor DEFAULT, and the marks so far."""
     kinds, given, count = cells.kinds, cells.given, 0
@@ -77,11 +72,6 @@ def begin_cast(cells: Cells) -> tuple[Bytes, RowNumbers, int]:
     for row in range(len(kinds)):
         store8(cells.marks, row, 0)
     return cells.data, given[:count], MISSING
-
-
-@inline
-def peek(data: Bytes, at: int, end: int) -> int:
-    return load8(data, at) if at < end else -1
 
 
 @inline
@@ -117,17 +107,3 @@ def read_nine(data: Bytes, at: int, count: int) -> int:
     if count <= 8:
         return read_eight(data, at, count)
     return (load8(data, at) - ZERO) * 100_000_000 + read_eight(data, at + 1, 8)
-
-
-@inline
-def compare_bytes(left: Bytes, left_span: int, right: Bytes, right_span: int) -> int:
-    """Negative, 0 or positive, as the left bytes sort before, with or after the right ones."""
-    shared = min(span_length(left_span), span_length(right_span))
-    for done in range(0, shared, 8):
-        differences = load64(left, span_start(left_span) + done) ^ load64(
-            right, span_start(right_span) + done
-        )
-        first = done + (trailing_zeros(differences) >> 3)
-        if differences and first < shared:
-            return load8(left, span_start(left_span) + first) - load8(right, span_start(right_span) + first)
-    return span_length(left_span) - span_length(right_span)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from importer.kernels.calendar import DAYS_TO_1970, from_days_since_year_0
 from importer.kernels.jit import Bytes, ConstWords, Words, inline, kernel, subroutine
 from importer.kernels.raw import load8, load16, load64, store8, wrapping_add
-from importer.kernels.spans import NULL, TEXT, copy_padded, make_span
+from importer.kernels.spans import NULL, TEXT, bounds, copy_padded, make_span, peek
 from importer.values.cells import (
     MINUS,
     POINT,
@@ -16,8 +16,6 @@ from importer.values.cells import (
     TIME_DROPPED,
     Cells,
     begin_cast,
-    bounds,
-    peek,
     read_eight,
     skip_digits,
     trim_spaces,

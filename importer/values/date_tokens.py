@@ -2,7 +2,7 @@
 
 from importer.kernels.jit import Bytes, inline, subroutine
 from importer.kernels.raw import load8, load16, load32, store8, store16
-from importer.kernels.spans import write_digits
+from importer.kernels.spans import peek, write_digits
 from importer.values.cells import (
     COLON,
     LOWER_CASE,
@@ -14,7 +14,6 @@ from importer.values.cells import (
     ROUNDED,
     SPACE,
     ZERO,
-    peek,
     read_eight,
     skip_digits,
 )

@@ -13,28 +13,16 @@ Sizes come before what they measure, so the text is first read into a list of no
 import numpy as np
 
 from importer.kernels.jit import Bytes, WordGrid, Words, inline, kernel, subroutine
+from importer.kernels.json_strings import QUOTE, REFUSED, read_json_string
 from importer.kernels.raw import bits_double, load32, move_bytes, store8, store16, store32, store64
-from importer.kernels.spans import TEXT, make_span, span_length, span_start
-from importer.values.cells import (
-    COLON,
-    COMMA,
-    RARE,
-    ROUNDED,
-    Cells,
-    begin_cast,
-    bounds,
-    compare_bytes,
-    peek,
-)
+from importer.kernels.spans import TEXT, bounds, compare_bytes, make_span, peek, span_length, span_start
+from importer.values.cells import COLON, COMMA, RARE, ROUNDED, Cells, begin_cast
 from importer.values.json_tokens import (
     ARRAY,
     LITERAL,
     OBJECT,
-    QUOTE,
-    REFUSED,
     STRING,
     read_json_number,
-    read_json_string,
     skip_white_space,
 )
 

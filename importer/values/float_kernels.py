@@ -6,8 +6,8 @@ import numpy as np
 
 from importer.kernels.jit import Bytes, inline, kernel
 from importer.kernels.raw import bits_double, double_bits, load8, move_bytes, store8, store16
-from importer.kernels.spans import BYTES, make_span, write_digits
-from importer.values.cells import MINUS, RARE, ROUNDED, Cells, begin_cast, bounds, trim_spaces
+from importer.kernels.spans import BYTES, bounds, make_span, write_digits
+from importer.values.cells import MINUS, RARE, ROUNDED, Cells, begin_cast, trim_spaces
 from importer.values.doubles import MAX_EXACT_INTEGER, MAX_EXACT_POWER, UNDECIDED, read_double
 from importer.values.numerals import MAX_RESPELT_DIGITS, NO_EXPONENT, read_exponent, split_number
 

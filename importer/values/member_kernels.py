@@ -4,18 +4,17 @@ from typing import NamedTuple
 
 from importer.kernels.jit import Bytes, Words, inline, kernel, subroutine
 from importer.kernels.raw import byte_swap, is_below, load64, shift_right
-from importer.kernels.spans import BYTES, NUMBER, TEXT, find_any, make_span, write_digits
-from importer.values.cells import (
-    COMMA,
-    RARE,
-    READ_AS_BYTES,
-    ZERO,
-    Cells,
-    begin_cast,
+from importer.kernels.spans import (
+    BYTES,
+    NUMBER,
+    TEXT,
     bounds,
     compare_bytes,
-    skip_digits,
+    find_any,
+    make_span,
+    write_digits,
 )
+from importer.values.cells import COMMA, RARE, READ_AS_BYTES, ZERO, Cells, begin_cast, skip_digits
 from importer.values.numerals import read_truth, read_unsigned
 
 MAX_BIT_DIGITS = 20

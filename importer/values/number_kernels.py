@@ -18,7 +18,7 @@ from importer.kernels.raw import (
     wrapping_add,
     wrapping_multiply,
 )
-from importer.kernels.spans import BYTES, NULL, TEXT, make_span
+from importer.kernels.spans import BYTES, NULL, TEXT, bounds, make_span, peek
 from importer.values.cells import (
     COMMA,
     MINUS,
@@ -30,8 +30,6 @@ from importer.values.cells import (
     ZERO,
     Cells,
     begin_cast,
-    bounds,
-    peek,
     read_eight,
     read_nine,
     skip_digits,

@@ -2,6 +2,7 @@
 
 from importer.kernels.jit import Bytes, inline, subroutine
 from importer.kernels.raw import is_below, load8, load32, store8, wrapping_add, wrapping_multiply
+from importer.kernels.spans import peek
 from importer.values.cells import (
     LOWER_CASE,
     MINUS,
@@ -10,7 +11,6 @@ from importer.values.cells import (
     RARE,
     ROUNDED,
     ZERO,
-    peek,
     read_eight,
     skip_digits,
     trim_spaces,

@@ -4,20 +4,9 @@ from typing import NamedTuple
 
 from importer.kernels.jit import Bytes, kernel, subroutine
 from importer.kernels.raw import load8, move_bytes, store8
-from importer.kernels.spans import BYTES, NUMBER, TEXT, make_span
-from importer.values.cells import (
-    MINUS,
-    PLUS,
-    POINT,
-    RARE,
-    SPACE,
-    ZERO,
-    Cells,
-    begin_cast,
-    bounds,
-    peek,
-)
-from importer.values.utf8 import read_character, skip_ascii
+from importer.kernels.spans import BYTES, NUMBER, TEXT, bounds, make_span, peek
+from importer.kernels.utf8 import read_character, skip_ascii
+from importer.values.cells import MINUS, PLUS, POINT, RARE, SPACE, ZERO, Cells, begin_cast
 
 
 class TextRules(NamedTuple):

@@ -10,16 +10,13 @@ import numpy as np
 from importer.config import Settings
 from importer.config.source import Csv
 from importer.errors import Place, SourceError
-from importer.formats.batch import MAX_FIELDS
+from importer.formats.batch import MAX_FIELDS, batch_rows
 from importer.formats.csv import csv_kernels as kernels
 from importer.formats.csv.syntax import ABSENT, Syntax
 from importer.formats.text import Window
 from importer.kernels.buffers import Arena, find_equal, staggered
 from importer.kernels.jit import ConstBytes
 from importer.kernels.spans import NULL, unescape_byte
-
-# The grids stay small when fields are short, yet hold enough rows to be worth a call for each column.
-BATCH_CELLS, MAX_BATCH_CELLS, WORTHWHILE_ROWS = 2**18, 2**22, 3000
 
 EmptyRows = Literal["keep", "skip", "refuse"]
 
@@ -73,8 +70,7 @@ class Tokenizer:
         self._layout = layout
         csv, max_error = settings.mydumper.csv, settings.lightning.max_error
         self._syntax = _syntax(csv, frozenset(csv.model_fields_set), layout, max_error, fills_cells)
-        cells = min(max(BATCH_CELLS, WORTHWHILE_ROWS * layout.fields), MAX_BATCH_CELLS)
-        shape = shape or (layout.fields, staggered(cells // layout.fields))
+        shape = shape or (layout.fields, staggered(batch_rows(layout.fields)))
         self.spans = np.empty(shape, np.int64)
         self.kinds = np.empty(shape, np.uint8)
         by_row = np.empty((3, shape[1]), np.int64)

@@ -1,23 +1,18 @@
-"""Whole lines from a window, and Python's strings as cells."""
+"""Whole lines from a window."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-import numpy as np
-
-from importer.formats.text import UTF8_MARK, Window
-from importer.kernels.buffers import Arena
-from importer.kernels.jit import Words
+from importer.formats.jsonl.object_kernels import measure_lines
+from importer.formats.text import UTF8_MARK, Stretch, Window
 
 
-def whole_lines(window: Window) -> Iterator[bytes]:
+def whole_lines(window: Window) -> Iterator[Stretch]:
     """The lines at the window's start. It moves past them when the next are asked for."""
     while window.size:
-        text = window.head(window.size)
-        if not window.at_end:
-            text = text[: text.rfind(b"\n") + 1]
-        if text:
-            yield text
-        window.advance(len(text), window.line + text.count(b"\n"))
+        size, lines, rows = measure_lines(window.arena.data, window.size, window.at_end)
+        if size:
+            yield Stretch(size, rows, "")
+        window.advance(size, window.line + lines)
 
 
 def skip_byte_order_mark(window: Window) -> None:
@@ -25,11 +20,3 @@ def skip_byte_order_mark(window: Window) -> None:
         window.advance(0, window.line)
     if window.head(len(UTF8_MARK)) == UTF8_MARK:
         window.advance(len(UTF8_MARK), window.line)
-
-
-def append_all(arena: Arena, texts: Sequence[bytes]) -> Words:
-    """Copy the texts to the arena, one after another. Returns their spans."""
-    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    starts = arena.used + np.cumsum(lengths) - lengths
-    arena.append(b"".join(texts))
-    return starts << 32 | lengths

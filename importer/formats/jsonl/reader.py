@@ -5,31 +5,23 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from importer.config import Settings
 from importer.errors import Place, SourceError, UnsupportedError
-from importer.formats.batch import Batch, Chunk, Reading
-from importer.formats.jsonl.lines import append_all, skip_byte_order_mark, whole_lines
-from importer.formats.jsonl.objects import Objects, count_rows, parse_objects, refuse_array
-from importer.formats.text import Stretch, Window, cut_chunks, open_chunk
-from importer.kernels.buffers import Arena, span_starts
-from importer.kernels.jit import Bytes, Words
-from importer.kernels.spans import DEFAULT, NULL, NUMBER, TEXT, make_span
+from importer.formats.batch import Batch, Chunk, Reading, batch_rows
+from importer.formats.jsonl.faults import not_utf8, refuse_array
+from importer.formats.jsonl.lines import skip_byte_order_mark, whole_lines
+from importer.formats.jsonl.object_kernels import DISCARDED, fill_cells
+from importer.formats.jsonl.objects import Objects, read_objects
+from importer.formats.text import Window, cut_chunks, open_chunk
+from importer.kernels.buffers import staggered
+from importer.kernels.jit import Words
+from importer.kernels.spans import DEFAULT
 from importer.sources.columns import ColumnMap, count_column_names, map_columns
 from importer.sources.files import DataFile
 from importer.sources.storage import Storage
 from importer.sources.streams import TextStream, open_text
 from importer.target.table import Family
-
-DISCARDED = -1
-# Parsed members take some thirty times the room of their text, which would spoil the processor's cache.
-BATCH_SHARE = 4
-
-_QUOTE, _BACKSLASH, _TRUE, _FALSE = b'"\\tf'
-_KIND_BY_FIRST_BYTE = np.full(256, TEXT, np.uint8)
-_KIND_BY_FIRST_BYTE[list(b"-0123456789tf")] = NUMBER
-_KIND_BY_FIRST_BYTE[ord("n")] = NULL
 
 
 class JsonLinesReader:
@@ -39,32 +31,34 @@ class JsonLinesReader:
     def scan(self, file: DataFile) -> Iterator[Chunk]:
         reading = self._reading
         with open_lines(reading.settings, reading.storage, file, reading.batch_bytes) as (stream, window):
-            stretches = (Stretch(len(text), count_rows(text), "") for text in whole_lines(window))
-            yield from cut_chunks(reading, file, stream, window, stretches)
+            yield from cut_chunks(reading, file, stream, window, whole_lines(window))
 
     def read(self, chunk: Chunk) -> Iterator[Batch]:
-        reading, path, first_row = self._reading, chunk.file.path, chunk.first_row
-        keys, arena = _Keys(reading, chunk.file), Arena()
-        takes_json = np.array([column.type.family is Family.JSON for column in reading.table.columns])
-        with open_chunk(
-            replace(reading, batch_bytes=reading.batch_bytes // BATCH_SHARE + 1), chunk
-        ) as window:
-            for text in whole_lines(window):
-                objects = parse_objects(text, path, window.line)
-                if not (count := len(objects.lines)):
-                    continue
-                columns = keys.columns_of(objects)
-                kept = columns != DISCARDED
-                spans = np.zeros((len(takes_json), count), np.int64)
-                kinds = np.full(spans.shape, DEFAULT, np.uint8)
-                cells = (columns * count + objects.rows)[kept]
-                member_spans, member_kinds = _spell(objects, kept & ~takes_json[columns], arena)
-                spans.put(cells, member_spans[kept])
-                kinds.put(cells, member_kinds[kept])
-                if np.count_nonzero(kinds != DEFAULT) < len(cells):
-                    raise keys.fed_twice(objects, columns)
-                yield Batch(arena, spans, kinds, objects.lines, count, first_row, keys.column_map, path)
-                first_row += count
+        path, first_row, keys = chunk.file.path, chunk.first_row, _Keys(self._reading, chunk.file)
+        takes_json = np.array([c.type.family is Family.JSON for c in self._reading.table.columns], np.uint8)
+        most_rows = min(batch_rows(len(takes_json)), chunk.rows)
+        spans = np.zeros((len(takes_json), staggered(most_rows)), np.int64)
+        kinds = np.empty(spans.shape, np.uint8)
+        with open_chunk(self._reading, chunk) as window:
+            arena = window.arena
+            for objects in read_objects(window):
+                columns, used = keys.columns_of(objects), arena.used
+                for start in range(0, len(objects.lines), most_rows):
+                    lines = objects.lines[start : start + most_rows]
+                    members = objects.members_of(start, start + most_rows)
+                    arena.used, kinds[:, : len(lines)] = used, DEFAULT
+                    data = arena.reserve(window.size)  # For strings with escapes.
+                    done, arena.used = fill_cells(
+                        data, used, members, start, columns, takes_json, spans, kinds
+                    )
+                    if done < len(members.keys):
+                        key, row = members.keys[done], members.rows[done] - start
+                        at = Place(path, int(lines[row]))
+                        if kinds[columns[key], row] == DEFAULT:
+                            raise not_utf8("A string here", at)
+                        raise keys.fed_twice(objects.keys[key], at)
+                    yield Batch(arena, spans, kinds, lines, len(lines), first_row, keys.column_map, path)
+                    first_row += len(lines)
 
 
 @contextmanager
@@ -77,26 +71,6 @@ def open_lines(
         skip_byte_order_mark(window)
         refuse_array(window.head(step_bytes), file.path)
         yield stream, window
-
-
-def _spell(objects: Objects, unwrapped: NDArray[np.bool_], arena: Arena) -> tuple[Words, Bytes]:
-    """The cell of each member. Those that are not `unwrapped` stay JSON, as nested values always do."""
-    arena.used = 0
-    spans = append_all(arena, objects.values)
-    starts = span_starts(spans)
-    first_bytes = arena.data[starts]
-    kinds = _KIND_BY_FIRST_BYTE[first_bytes]
-    kinds[~unwrapped & (kinds == NUMBER)] = TEXT
-    is_string, is_escaped = unwrapped & (first_bytes == _QUOTE), np.zeros(len(spans), bool)
-    is_escaped[starts.searchsorted(np.flatnonzero(arena.data[: arena.used] == _BACKSLASH), "right") - 1] = (
-        True
-    )
-    spans += is_string * (make_span(1, 0) - 2)
-    escaped = np.flatnonzero(is_string & is_escaped)
-    spans[escaped] = append_all(arena, objects.strings(escaped))
-    spans[unwrapped & (first_bytes == _TRUE)] = arena.append(b"1")
-    spans[unwrapped & (first_bytes == _FALSE)] = arena.append(b"0")
-    return spans, kinds
 
 
 class _Keys:
@@ -113,19 +87,16 @@ class _Keys:
         self.column_map = ColumnMap(tuple(fed), constants)
 
     def columns_of(self, objects: Objects) -> Words:
-        for key in dict.fromkeys(objects.keys):
+        for key, line in zip(objects.keys, objects.key_lines, strict=True):
             if key not in self._columns:
-                self._columns[key] = self._find(key, objects.place(objects.keys.index(key)))
-        return np.fromiter(map(self._columns.__getitem__, objects.keys), np.int64, len(objects.keys))
+                self._columns[key] = self._find(key, Place(self._file.path, line))
+        return np.array([self._columns[key] for key in objects.keys], np.int64)
 
-    def fed_twice(self, objects: Objects, columns: Words) -> SourceError:
-        firsts: dict[tuple[int, int], int] = {}
-        cells = enumerate(zip(objects.rows.tolist(), columns.tolist(), strict=True))
-        member = next(i for i, cell in cells if cell[1] != DISCARDED and firsts.setdefault(cell, i) != i)
+    def fed_twice(self, key: str, at: Place) -> SourceError:
         return SourceError(
-            f"Column {self._table.columns[columns[member]].name} is fed by two keys.",
-            at=objects.place(member),
-            fix=f"Remove {objects.keys[member]!r} or the other.",
+            f"Column {self._table.columns[self._columns[key]].name} is fed by two keys.",
+            at=at,
+            fix=f"Remove {key!r} or the other.",
         )
 
     def _constants(self) -> dict[int, str | None]:

@@ -14,8 +14,8 @@ import msgspec
 import numpy as np
 
 from importer.errors import BadValueError
-from importer.formats.batch import MAX_FIELDS, Batch, Chunk, Reading
-from importer.formats.jsonl.lines import append_all, whole_lines
+from importer.formats.batch import MAX_FIELDS, Batch, Chunk, Reading, batch_rows
+from importer.formats.jsonl.lines import whole_lines
 from importer.formats.pieces import PieceWriter
 from importer.formats.text import open_chunk
 from importer.formats.xlsx.cells import ERROR, UNSAVED, Cell
@@ -34,7 +34,6 @@ from importer.sources.columns import ColumnMap, names_row_id
 from importer.sources.files import DataFile
 from importer.target.table import ColumnType, Family
 
-MAX_BATCH_CELLS = 2**18  # Empty cells take no bytes in a piece, but do in a batch.
 MAX_SERIAL_DIGITS = 7  # 2958465 is the last day of 9999, and 20240131 is a date as it stands.
 
 _ROWS = msgspec.json.Decoder(SheetRow)
@@ -113,10 +112,10 @@ class SheetReader:
         reading, first_row = self._reading, chunk.first_row
         layout = Layout.model_validate_json(chunk.state)
         columns = layout.map(reading.settings, reading.table, chunk.file, place(chunk.file.path, 1))
-        most_rows = MAX_BATCH_CELLS // len(layout.columns)
+        most_rows = batch_rows(len(layout.columns))
         with open_chunk(reading, chunk) as window:
-            for text in whole_lines(window):
-                rows = _ROWS.decode_lines(text)
+            for stretch in whole_lines(window):
+                rows = _ROWS.decode_lines(window.head(stretch.size))
                 for start in range(0, len(rows), most_rows):
                     batch = self._batch(
                         rows[start : start + most_rows], first_row, layout, columns, chunk.file.path
@@ -141,7 +140,7 @@ class SheetReader:
             cells = [
                 empty if cell.text in self._nulls and cell.kind in (TEXT, ERROR) else cell for cell in cells
             ]
-            spans[index] = append_all(arena, [cell.text.encode() for cell in cells])
+            spans[index] = arena.append_all([cell.text.encode() for cell in cells])
             kinds[index] = [cell.kind for cell in cells]
             doubtful = kinds[index] >= ERROR
             if targets[index].family in (Family.DATE, Family.DATETIME, Family.TIMESTAMP, Family.TIME):

@@ -78,6 +78,9 @@ def test_mapping_by_position_is_refused(load):
     [
         (b'{"c":1}', "no column for the key 'c'"),
         (b'{"a":1,"a":2}', "'a' appears twice"),
+        (b'{"a":1,"\\u0061":2}', "'a' appears twice"),
+        (b'{"a"\n:1}', "not valid JSON"),
+        (b'{"a":[1,\n2]}', "not valid JSON"),
         (b'{"a":1,"A":2}', "fed by two keys"),
         (b'{"a":1', "not valid JSON"),
         (b'{"a":NaN}', "not valid JSON"),
@@ -135,3 +138,70 @@ def test_random_damage_never_crashes_or_loses_rows(load):
         except ImporterError:
             refusals += 1
     assert 0 < refusals < 300
+
+
+def random_json(rng, depth=0):
+    def gap():
+        return rng.choice(["", "", "", " ", "\t \r"])
+
+    if depth == 0 or (depth < 4 and rng.random() < 0.1):
+        keys = rng.sample(
+            ['"a"', '"b"', '"\\u0061"', '"B"', '"onethatisquitelong"'], rng.choice([0, 1, 1, 1, 2])
+        )
+        members = (f"{gap()}{key}{gap()}:{gap()}{random_json(rng, depth + 1)}{gap()}" for key in keys)
+        return f"{{{','.join(members)}{gap()}}}"
+    if depth < 4 and rng.random() < 0.1:
+        return f"[{','.join(gap() + random_json(rng, depth + 1) for _ in range(rng.randrange(3)))}]"
+    if rng.random() < 0.5:
+        return rng.choice(["null", "true", "false", "-0", "1.5e+3", "7" * rng.randrange(1, 70)])
+    parts = ["\\\\", '\\"', "\\n", "\\ud83e\\udd8e", "é", "}", "]", "{", ",", " ", "x" * 31]
+    return f'"{"".join(rng.choices(parts, k=rng.randrange(5)))}"'
+
+
+def plainly_read(text, names):
+    """The rows, and the numbers of the lines that have a fault. A nested value is given parsed."""
+    rows, faults = [], set()
+    for number, line in enumerate(text.split("\n"), start=1):
+        if line.strip(" \t\r"):
+            try:
+                pairs = parse(line)
+                json.dumps(pairs, ensure_ascii=False).encode()  # No surrogate may stand alone.
+                row = {key.strip().lower(): value for key, value in pairs}
+                assert (type(pairs), len(row), row.keys() <= set(names)) == (tuple, len(pairs), True)
+                rows.append([row.get(name, ...) for name in names])
+            except (ValueError, TypeError, AssertionError, AttributeError):
+                faults.add(number)
+    return rows, faults
+
+
+def parse(text):
+    return json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fuzzed_lines_are_read_as_pythons_parser_reads_them(load, seed):
+    rng, names, refusals = random.Random(seed), ("a", "b", "onethatisquitelong"), 0
+    for _ in range(300):
+        text = "".join(random_json(rng) + rng.choice(["\n", "\r\n \n"]) for _ in range(rng.randrange(1, 5)))
+        at = rng.randrange(len(text))
+        text = text[:at] + rng.choice(["", "\n", "\n", *'"\\{}[],: 1']) + text[at + rng.randrange(2) :]
+        expected, faults = plainly_read(text, names)
+        try:
+            rows = load(text, table_of(*names), batch_bytes=rng.choice([1, 40, 2**16])).rows
+        except SourceError as error:
+            refusals += 1
+            assert error.at.line in faults or text.lstrip().startswith("["), text
+            continue
+        assert not faults, text
+        for row, values in zip(rows, expected, strict=True):
+            for cell, value in zip(row, values, strict=True):
+                read = parse(cell) if isinstance(value, list | tuple) else cell
+                assert read == (str(int(value)) if isinstance(value, bool) else value), text
+    assert 50 < refusals < 270
+
+
+def test_short_lines_for_a_wide_table_come_in_bounded_batches(load):
+    table = table_of(*(f"c{number}" for number in range(300)))
+    loaded = load("".join(f'{{"c{n % 300}":"\\t{n}"}}\n' for n in range(3500)), table, batch_bytes=2**20)
+    assert loaded.counts == [3000, 500]
+    assert [row[n % 300] for n, row in enumerate(loaded.rows)] == [f"\t{n}" for n in range(3500)]
