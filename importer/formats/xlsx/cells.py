@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum, auto
-from typing import NamedTuple, Self
+from typing import Self
 from xml.etree.ElementTree import Element
 
+from msgspec import Struct
 from openpyxl.styles.numbers import STRIP_RE, is_date_format, is_timedelta_format
 from openpyxl.utils.datetime import WINDOWS_EPOCH, from_excel, from_ISO8601
 from openpyxl.utils.escape import unescape
@@ -25,7 +26,7 @@ MAX_PLAIN_EXPONENT = 30
 _VALUE, _FORMULA, _INLINE, _TEXT, _RUN = (f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("v", "f", "is", "t", "r"))
 
 
-class Cell(NamedTuple):
+class Cell(Struct, array_like=True, frozen=True, gc=False):
     kind: int
     text: str
 

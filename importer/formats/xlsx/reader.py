@@ -98,7 +98,8 @@ class SheetReader:
                     out.write(msgspec.json.encode(row) + b"\n")
                     piece.size = out.size
                     piece.rows += 1
-                    first_rows |= dict.fromkeys(row.cells.keys() - first_rows.keys(), row.number)
+                    if not row.cells.keys() <= first_rows.keys():
+                        first_rows = dict.fromkeys(row.cells, row.number) | first_rows
                     if piece.size >= self._reading.chunk_bytes:
                         break
             room_bytes -= piece.size

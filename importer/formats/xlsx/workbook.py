@@ -8,10 +8,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import BinaryIO, NamedTuple
-from xml.etree.ElementTree import Element, ParseError, XMLPullParser, fromstring
+from typing import BinaryIO
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser, fromstring
 from zipfile import BadZipFile
 
+from msgspec import Struct
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS
 from openpyxl.utils import column_index_from_string
@@ -50,7 +51,7 @@ _DAMAGE = (
 )
 
 
-class SheetRow(NamedTuple):
+class SheetRow(Struct, array_like=True, gc=False):
     number: int
     cells: dict[int, Cell]  # Those that are not empty, by column from 1.
 
@@ -97,14 +98,14 @@ class Workbook:
         """The rows that are not empty."""
         number = 0
         with self._reporting_damage():
-            for row in self._elements(self._sheets[sheet], "row"):
-                number, column, cells = int(row.get("r", number + 1)), 0, {}
+            for row in self._elements(self._sheets[sheet], "sheetData", "row"):
+                number, column, cells, size = int(row.get("r", number + 1)), 0, {}, 0
                 for element in row:
                     name = element.get("r")
                     column = column_index_from_string(name.rstrip("0123456789")) if name else column + 1
                     if cell := self._cells.read(element):
-                        cells[column] = cell
-                if sum(len(cell.text) for cell in cells.values()) > MAX_ELEMENT_BYTES:  # Of shared strings.
+                        cells[column], size = cell, size + len(cell.text)
+                if size > MAX_ELEMENT_BYTES:  # Of shared strings.
                     raise too_large(self._path, f"has a row of more than {MAX_ELEMENT_BYTES >> 20} MiB")
                 if cells:
                     yield SheetRow(number, cells)
@@ -124,8 +125,10 @@ class Workbook:
                 self._refuse_larger(part.filename, MAX_ELEMENT_BYTES)
 
     def refuse_too_many_cells(self, sheet: str) -> None:
-        """Counting tags takes a hundredth of the time of parsing them."""
+        """Counting tags takes a tenth of the time of parsing them."""
         with self._reporting_damage():
+            if self._archive.getinfo(self._sheets[sheet]).file_size <= MAX_CELLS * len("<c/>"):
+                return
             blocks = self._blocks(self._sheets[sheet])
             if sum(block.count(b"<c ") + block.count(b"<c>") for block in blocks) > MAX_CELLS:
                 raise too_large(self._path, f"has more than {MAX_CELLS:,} cells in one sheet")
@@ -138,7 +141,7 @@ class Workbook:
         if part is None:
             return []
         self._refuse_larger(part, MAX_STRINGS_BYTES)
-        return [rich_text(string) for string in self._elements(part, "si")]
+        return [rich_text(string) for string in self._elements(part, "sst", "si")]
 
     def _read_formats(self, part: str | None) -> dict[str, Format]:
         if part is None:
@@ -153,22 +156,25 @@ class Workbook:
         numbers = (int(style.get("numFmtId", 0)) for style in styles.iterfind(f"{_NS}cellXfs/{_NS}xf"))
         return {str(style): special[number] for style, number in enumerate(numbers) if number in special}
 
-    def _elements(self, part: str, tag: str) -> Iterator[Element]:
-        parser: XMLPullParser[Element] = XMLPullParser()
-        wanted, pending_bytes = _NS + tag, 0
+    def _elements(self, part: str, parent_tag: str, tag: str) -> Iterator[Element]:
+        """Taken from the tree as it grows, since the parser's events would double its time."""
+        builder, pending_bytes = TreeBuilder(), 0
+        document, parser = builder.start("document", {}), XMLParser(target=builder)
         for block in self._blocks(part):
             parser.feed(block)
             pending_bytes += len(block)
-            for *_, element in parser.read_events():
-                if isinstance(element, Element) and element.tag == wanted:
-                    yield element
-                    element.clear()
-                    pending_bytes = 0
+            parent = next(document.iter(_NS + parent_tag), None)
+            if parent is not None and len(parent) > 1:
+                for whole in parent[:-1]:
+                    yield from whole.iter(_NS + tag)
+                del parent[:-1]
+                pending_bytes = 0
             if pending_bytes > MAX_ELEMENT_BYTES:
                 raise too_large(
                     self._path, f"has a row or a string of more than {MAX_ELEMENT_BYTES >> 20} MiB"
                 )
         parser.close()
+        yield from document.iter(_NS + tag)
 
     def _blocks(self, part: str) -> Iterator[bytes]:
         with self._archive.open(part) as stream:
