@@ -29,6 +29,7 @@ WORKLOADS = {
     "events-csv": Workload(partial(events, suffix="csv")),
     "events-zstd": Workload(partial(formats.compressed_events, suffix="zst")),
     "events-snappy": Workload(partial(formats.compressed_events, suffix="snappy")),
+    "events-jsonl": Workload(formats.events_as_json_lines),
     "json-lines": Workload(formats.json_lines),
     "sheets": Workload(formats.sheets),
     "wide": Workload(awkward.wide),
