@@ -37,11 +37,16 @@ class Lightning(Section):
     check_requirements: bool = Field(True, description="Run the optional prechecks.")
     skip_checks: Strings = Field((), description="Prechecks to leave out, by name.")
     region_concurrency: Count | None = Field(
-        None, description="Steps at work at once. Unstated: as many as there are threads."
+        None,
+        description="Steps at work at once. Unstated: one for each thread. The command has two threads "
+        "for each CPU, and at least four.",
     )
     max_error: Count = Field(0, description="Bad rows to tolerate: a number, or `{ type = N }`.")
-    level: LogLevel = Field("info", description="The least level that is logged.")
-    file: LocalPath = Field("", description="The command's log file. `-` is standard output.")
+    level: LogLevel = Field("info", description="The least level that the command logs.")
+    file: LocalPath = Field(
+        "",
+        description="The command's log file. `-` is standard output. Unstated: daily, in the state folder.",
+    )
     status_addr: str = Field("", description="`HOST:PORT`, where the command listens for HTTP.")
     server_mode: bool = Field(False, description="The command waits for posted tasks.")
     task_info_schema_name: str = Field(
@@ -76,7 +81,7 @@ class Security(Section):
     ca_path: LocalPath = Field("", description="The certificate authority's file.")
     cert_path: LocalPath = Field("", description="The client certificate's file.")
     key_path: LocalPath = Field("", description="The client key's file.")
-    redact_info_log: bool = Field(False, description="Keep row values out of the log.")
+    redact_info_log: bool = Field(False, description="Keep row values out of the command's log.")
 
 
 class Checkpoint(Section):
@@ -121,9 +126,13 @@ class TikvImporter(Section):
     backend: Annotated[Literal["tidb", "local"], spelled({"logical": "tidb", "physical": "local"})] = Field(
         "tidb", description="`tidb` is logical mode, by SQL. `local` is physical mode, straight into TiKV."
     )
-    parallel_import: bool = Field(False, description="Physical mode accepts tables that hold rows.")
+    parallel_import: bool = Field(
+        False, description="Load a table that holds rows by SQL, instead of refusing it."
+    )
     sorted_kv_dir: LocalPath = Field("", description="The scratch folder. Unstated: one in the state folder.")
-    disk_quota: Size | None = Field(None, description="The most that a job's scratch files may take.")
+    disk_quota: Size | None = Field(
+        None, description="The most that a job's scratch files may take. 0 sets no limit."
+    )
     add_index_by_sql: bool = Field(
         False, description="Drop secondary indexes, and add them by DDL after the rows."
     )
@@ -139,7 +148,9 @@ class TikvImporter(Section):
     region_split_size: Size = Field(0, description="Bytes in a new region. 0 follows the cluster.")
     region_split_keys: Count = Field(0, description="Keys in a new region. 0 follows the cluster.")
     logical_import_batch_size: Size = Field(
-        96 * KIB, gt=0, description="Bytes in one INSERT. Unstated, more than this."
+        96 * KIB,
+        gt=0,
+        description="Bytes in one INSERT. The default shown is Lightning's. Unstated, 300 KiB is used.",
     )
     logical_import_batch_rows: int = Field(65536, gt=0, description="The most rows in one INSERT.")
     logical_import_prep_stmt: bool = False
@@ -160,9 +171,12 @@ class Tidb(Section):
 
     host: str = Field("127.0.0.1", description="The SQL server's host.")
     port: Port = Field(4000, description="Its SQL port.")
-    status_port: Port = Field(10080, description="Its status port, which physical mode uses.")
+    status_port: Port = Field(10080, description="Its status port.")
     user: str = Field("root", description="The SQL user.")
-    password: Secret = Field(SecretStr(""), description="The user's password.")
+    password: Secret = Field(
+        SecretStr(""),
+        description="The user's password. If it is refused, it is tried again decoded from Base64.",
+    )
     pd_addr: str = Field("", description="PD's addresses, with commas between. Unstated, TiDB is asked.")
     sql_mode: str = Field(DEFAULT_SQL_MODE, description="The SQL mode under which values are read.")
     tls: Annotated[Literal["", "false", "cluster", "skip-verify", "preferred"], spelled()] = Field(
@@ -170,7 +184,7 @@ class Tidb(Section):
     )
     session_vars: dict[str, Text] = Field({}, description="Variables to set on each connection.")
     max_allowed_packet: Size | None = Field(
-        None, description="The largest packet that is sent. Unstated, the server's own limit."
+        None, description="The largest packet that is sent. The server's own limit applies too."
     )
     build_stats_concurrency: int = Field(20, description="Sets `tidb_build_stats_concurrency`.")
     distsql_scan_concurrency: int = Field(15, description="Sets `tidb_distsql_scan_concurrency`.")
@@ -197,6 +211,8 @@ class PostRestore(Section):
 class Cron(Section):
     """Repeated duties. `"0s"` turns one off."""
 
-    switch_mode: Duration = Field(300.0, description="How often TiKV's import mode is renewed.")
-    log_progress: Duration = Field(300.0, description="How often progress is logged.")
+    switch_mode: Duration = Field(
+        300.0, description="How often TiKV's import mode is renewed. At 0 it is never entered."
+    )
+    log_progress: Duration = Field(300.0, description="How often the command logs its progress.")
     check_disk_quota: Duration = 60.0

@@ -38,7 +38,11 @@ _TARGET_TABLE = re.compile(r"(?:`((?:[^`]|``)+)`|([^.`]+))\.(?:`((?:[^`]|``)+)`|
 class Csv(Section):
     """The dialect of CSV and TSV files."""
 
-    separator: str = Field(",", min_length=1, description="What stands between fields.")
+    separator: str = Field(
+        ",",
+        min_length=1,
+        description="What stands between fields. Unstated, semicolons, tabs and bars are detected too.",
+    )
     delimiter: str = Field('"', description="The quote around a field. Empty means that none is quoted.")
     terminator: str = Field("", description="What ends a row. Empty means a line break.")
     header: bool = Field(True, description="The first row names the columns.")
@@ -47,17 +51,21 @@ class Csv(Section):
     not_null: bool = Field(False, description="No field is NULL, whatever `null` says.")
     quoted_null_is_text: bool = Field(False, description="A quoted field is text even if it spells NULL.")
     escaped_by: str = Field("\\", description="The escape character. Empty turns escapes off.")
-    backslash_escape: bool = Field(True, description="`false` makes the backslash an ordinary character.")
+    backslash_escape: bool = Field(
+        True,
+        description="`false` makes the backslash an ordinary character. Unstated, a doubtful escape, as in "
+        "`C:\\temp`, stops the job.",
+    )
     trim_last_separator: bool = Field(False, description="Rows end with a separator that starts no field.")
     empty_rows: Annotated[Literal["keep", "skip"] | None, spelled()] = Field(
         None,
-        description="What to do with a row that has nothing in any field. Unstated, it depends on the table.",
+        description="`keep` or `skip` a row with nothing in any field. Unstated, it depends on the table.",
     )
     date_order: Annotated[Literal["ymd", "dmy", "mdy"] | None, spelled()] = Field(
-        None, description="How to read dates such as `03/04/05`. Unstated, they are refused."
+        None, description="`ymd`, `dmy` or `mdy`, for dates such as `03/04/05`. Unstated, they are refused."
     )
     decimal_mark: Literal[".", ","] | None = Field(
-        None, description="How to read numbers such as `1.234,50`. Unstated, they are refused."
+        None, description="`.` or `,`, for numbers such as `1.234,50`. Unstated, they are refused."
     )
 
     @property
@@ -116,7 +124,9 @@ class Mydumper(Section):
     create_missing_tables: bool = Field(
         False, description="Create a table that has no definition from the look of its data."
     )
-    sheet: str = Field("", description="The sheet to read from `.xlsx` files.")
+    sheet: str = Field(
+        "", description="The sheet to read from `.xlsx` files. Unstated: the only one with data."
+    )
     filter: Strings = Field(
         ("*.*", *(f"!{name}.*" for name in SYSTEM_DATABASES)),
         description="The tables to import. The last rule that matches decides.",
@@ -134,11 +144,15 @@ class Mydumper(Section):
     data_invalid_char_replace: str | None = Field(
         None, description="What stands in for bytes that cannot be decoded. Unstated, they are an error."
     )
-    max_region_size: Size | None = Field(None, gt=0, description="The size of a chunk of a large file.")
+    max_region_size: Size | None = Field(
+        None,
+        gt=0,
+        description="The size of a chunk of a large file. Unstated: 1 to 64 MiB, by the table's size.",
+    )
     source_id: Text = Field("", description="The input of `[routes.extract-source]`.")
     strict_format: bool = False
     read_block_size: Size = 64 * KIB
-    batch_size: Size = Field(100 * GIB, description="Source bytes for each data engine.")
+    batch_size: Size = Field(100 * GIB, description="Source bytes for each data engine of physical mode.")
     batch_import_ratio: float = 0.75
     no_schema: bool = False
     csv: Csv = Csv()
