@@ -12,6 +12,7 @@ from lightning_web.compat import units
 from lightning_web.jobs.models import ImportJob, TableImport
 
 CHUNK_PHASES = (Phase.LOAD, Phase.ENCODE)
+ROUNDING_BYTES = 4  # The most that a step loses by rounding its shares down.
 
 
 class Share(NamedTuple):
@@ -66,7 +67,9 @@ class TableTally:
         """Encoding and ingesting each earn half of a table's progress. Loading by SQL is both at once."""
         weights: dict[int, int] = {Phase.LOAD: 1, phase: 2}
         earned = sum(weights.get(group.phase, 0) * group.done_bytes for group in self.groups)
-        return self.table.source_bytes if self.is_done else min(earned, self.table.source_bytes)
+        rounded_off = ROUNDING_BYTES * sum(group.finished for group in self.groups) if earned else 0
+        is_through = self.is_done or earned + rounded_off >= self.table.source_bytes
+        return self.table.source_bytes if is_through else earned
 
     def _is_ingested(self, engine: int) -> bool:
         own = [group for group in self.groups if group.engine == engine]
