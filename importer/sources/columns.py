@@ -30,7 +30,7 @@ class ColumnMap:
     fields: tuple[int | None, ...]  # For each of the table's columns, the field that feeds it.
     constants: Mapping[int, str | None]  # A column's position -> its text in every row, or NULL.
     row_id_field: int | None = None
-    left_out: tuple[str, ...] = ()  # Columns that take their default.
+    left_out: tuple[str, ...] = ()  # Columns that take their default, though no rule asks for that.
 
 
 def map_columns(
@@ -125,11 +125,12 @@ class _Mapper:
         left_out = [position for position in stored if position not in fed and position not in constants]
         if strict:  # A lax mode gives them their zero values, and the cast counts those.
             self._require_defaults(left_out, at)
+        names = (columns[position].name for position in left_out)
         return ColumnMap(
             fields=tuple(None if column.generated else fed.get(i) for i, column in enumerate(columns)),
             constants=constants,
             row_id_field=fed.get(ROW_ID),
-            left_out=tuple(columns[position].name for position in left_out),
+            left_out=tuple(name for name in names if _fold(name) not in self._skipped),
         )
 
     def _constants(self, file: DataFile, names: tuple[str, ...]) -> dict[int, str | None]:

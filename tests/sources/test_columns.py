@@ -44,7 +44,7 @@ def test_a_key_that_the_target_fills_may_be_left_out():
 @pytest.mark.parametrize("tables", [{"db": "SHOP", "table": "Orders"}, {"table-filter": ["shop.o*"]}])
 def test_ignored_columns_keep_their_position_and_take_their_default(key, tables):
     source = {key: [{"db": "a", "table": "b", "columns": ["id"]}, tables | {"columns": ["größe"]}]}
-    assert mapped(3, **source) == ColumnMap((0, None, None, 2), {}, left_out=("Größe",))
+    assert mapped(3, **source) == ColumnMap((0, None, None, 2), {})
     assert mapped(("Größe", "id"), **source).fields == (1, None, None, None)
 
 
