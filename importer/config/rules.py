@@ -11,9 +11,7 @@ class FileRule(Section):
     """Says what a file holds. The first rule that matches is used. Values expand `$1`, `${1}` and `$name`."""
 
     pattern: str = Field("", description="An RE2 expression, searched for in the path below the source.")
-    path: LocalPath = Field(
-        "", description="One file's name, or its path below the source, in place of `pattern`."
-    )
+    path: LocalPath = Field("", description="One file's path or name, in place of `pattern`.")
     schema_name: str = Field("", alias="schema", description="The database.")
     table: str = Field("", description="The table.")
     type: str = Field(

@@ -85,7 +85,8 @@ def preview_source(settings: Settings) -> SourcePreview:
 
 
 def _list(settings: Settings, location: str) -> list[Found]:
-    storage, judge = open_storage(location, settings.mydumper.confine_to), FileJudge(settings.mydumper)
+    storage = open_storage(location, settings.mydumper.confine_to)
+    judge = FileJudge(settings.mydumper, storage)
     entries = sorted(islice(storage.list(), MAX_FILES + 1))
     return [Found(storage, entry, judge.judge(entry.path)) for entry in entries]
 

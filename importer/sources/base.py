@@ -89,6 +89,10 @@ class Storage(ABC):
         """Where the file is on this machine, if it is."""
         return None
 
+    def path_of(self, local_path: str) -> str | None:
+        """The reverse of `local_path`."""
+        return None
+
 
 def changed_error(path: str) -> SourceError:
     return SourceError(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from importer.config.rules import FileRule
 from importer.config.source import Mydumper
 from importer.errors import SettingsError
+from importer.sources.base import Storage
 from importer.sources.files import Compression
 from importer.sources.names import (
     COMPRESSIONS,
@@ -31,9 +32,9 @@ _TURN_ON_DEFAULTS = "The built-in names apply only with mydumper.default-file-ru
 
 
 class FileJudge:
-    def __init__(self, source: Mydumper) -> None:
+    def __init__(self, source: Mydumper, storage: Storage) -> None:
         self._needs_no_name = bool(source.target_table)
-        self._rules = [_Rule(rule, f"mydumper.files[{i}]") for i, rule in enumerate(source.files, 1)]
+        self._rules = [_Rule(rule, storage, f"mydumper.files[{i}]") for i, rule in enumerate(source.files, 1)]
         stated = source.default_file_rules
         self._uses_defaults = not source.files if stated is None else stated
 
@@ -57,11 +58,14 @@ class FileJudge:
 
 
 class _Rule:
-    def __init__(self, rule: FileRule, at: str) -> None:
+    def __init__(self, rule: FileRule, storage: Storage, at: str) -> None:
         self._rule = rule
         self._at = at
         whole_names = "(?:^|/)" + literal_regexp(rule.path.removeprefix("./")).removeprefix("^")
-        self.pattern = compile_regexp(rule.pattern or whole_names, at=at)
+        below = storage.path_of(rule.path) if rule.path.startswith("/") else None
+        self.pattern = compile_regexp(
+            rule.pattern or (literal_regexp(below) if below else whole_names), at=at
+        )
         self._groups = {str(i): i for i in range(self.pattern.groups + 1)} | dict(self.pattern.groupindex)
         for template in (rule.schema_name, rule.table, rule.type, rule.key, rule.compression):
             self._check_references(template if rule.pattern else "")

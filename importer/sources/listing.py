@@ -22,7 +22,8 @@ _METADATA_SECTION = re.compile(rf"\[{_QUOTED}\.{_QUOTED}\]")
 
 
 def list_files(location: str, source: Mydumper) -> list[Found]:
-    storage, judge = open_storage(location, source.confine_to), FileJudge(source)
+    storage = open_storage(location, source.confine_to)
+    judge = FileJudge(source, storage)
     entries = sorted(islice(storage.list(), MAX_FILES + 1))
     if len(entries) > MAX_FILES:
         raise SourceError(

@@ -90,6 +90,13 @@ class LocalStorage(Storage):
     def local_path(self, path: str) -> Path:
         return Path(self._place_of(path))
 
+    def path_of(self, local_path: str) -> str | None:
+        folder = os.path.realpath(self._root.parent if self._is_file else self._root)
+        file = Path(local_path)
+        # Links may lead to the source, but the listing does not follow those inside it.
+        source = next((parent for parent in file.parents if os.path.realpath(parent) == folder), None)
+        return file.relative_to(source).as_posix() if source else None
+
     def _place_of(self, path: str) -> Path | str:
         named = self._root if self._is_file else f"{self._root}/{path}"
         return resolve_within(Path(named), self._confine_to, at=path) if self.is_confined else named

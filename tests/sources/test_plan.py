@@ -236,6 +236,17 @@ type = 'csv'
 """
 
 
+def test_a_rule_may_name_a_file_by_its_absolute_path(tmp_path):
+    (tmp_path / "source").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "source")
+    rules = "".join(
+        f"[[mydumper.files]]\npath = '{tmp_path / path}'\nschema = 'db'\ntable = '{table}'\ntype = 'csv'\n"
+        for path, table in [("other/a.csv", "x"), ("source/a.csv", "a"), ("link/sub/a.csv", "b")]
+    )
+    plan = plan_of(tmp_path / "source", ["a.csv", "sub/a.csv"], rules)
+    assert paths_by_table(plan) == {"db.a": ["a.csv"], "db.b": ["sub/a.csv"]}
+
+
 def test_file_rules_expand_groups_and_infer_compression(tmp_path):
     plan = plan_of(
         tmp_path, ["a/db/t-2.txt.gz", "b/db/t-1.txt", "skip/db/t-3.txt", "sub/a.csv", "db/._t-1.txt"], RULE
