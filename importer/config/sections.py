@@ -147,11 +147,8 @@ class TikvImporter(Section):
     )
     region_split_size: Size = Field(0, description="Bytes in a new region. 0 follows the cluster.")
     region_split_keys: Count = Field(0, description="Keys in a new region. 0 follows the cluster.")
-    logical_import_batch_size: Size = Field(
-        96 * KIB,
-        gt=0,
-        description="Bytes in one INSERT. The default shown is Lightning's. Unstated, 300 KiB is used.",
-    )
+    # Larger statements are no faster, and cost the server more memory to parse.
+    logical_import_batch_size: Size = Field(300 * KIB, gt=0, description="Bytes in one INSERT.")
     logical_import_batch_rows: int = Field(65536, gt=0, description="The most rows in one INSERT.")
     logical_import_prep_stmt: bool = False
     region_split_batch_size: int = 4096

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from importer.config.rules import ColumnRule, FileRule, IgnoreColumns
 from importer.config.types import GIB, KIB, LocalPath, Location, Section, Size, Strings, Text, spelled
@@ -16,6 +16,8 @@ SYSTEM_DATABASES = (
     "METRICS_SCHEMA",
     "INSPECTION_SCHEMA",
 )
+ENGINE_BYTES = 100 * GIB
+
 _CHARSET_ALIASES = {
     "": "binary",
     "utf8": "utf8mb4",
@@ -152,7 +154,9 @@ class Mydumper(Section):
     source_id: Text = Field("", description="The input of `[routes.extract-source]`.")
     strict_format: bool = False
     read_block_size: Size = 64 * KIB
-    batch_size: Size = Field(100 * GIB, description="Source bytes for each data engine of physical mode.")
+    batch_size: Annotated[Size, AfterValidator(lambda size: size or ENGINE_BYTES)] = Field(
+        ENGINE_BYTES, description="Source bytes for each data engine of physical mode. 0 means the default."
+    )
     batch_import_ratio: float = 0.75
     no_schema: bool = False
     csv: Csv = Csv()

@@ -19,6 +19,7 @@ from pydantic import (
 from importer.config.masking import MASK, mask_uri
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
+MAX_DURATION_S = 100 * 365 * 86_400  # Timers overflow a few times further on.
 
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?) ?(?:([kmgtp])i?)?b?", re.IGNORECASE)
 _DURATION_PART = r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)"
@@ -104,7 +105,7 @@ def _dump_location(location: str, info: SerializationInfo) -> str:
 Count = Annotated[int, Field(ge=0)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 Size = Annotated[int, Field(ge=0), BeforeValidator(_parse_size)]
-Duration = Annotated[float, Field(ge=0), BeforeValidator(_parse_duration)]
+Duration = Annotated[float, Field(ge=0, le=MAX_DURATION_S), BeforeValidator(_parse_duration)]
 Level = Annotated[Literal["required", "optional", "off"], spelled({"true": "required", "false": "off"})]
 Strings = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Text = Annotated[str, BeforeValidator(_as_text)]  # Whole numbers and booleans need no quotes.

@@ -17,8 +17,6 @@ from importer.target.session import Session
 from importer.target.table import ColumnType, Family, quote_name
 from importer.values.rows import Rows
 
-STATEMENT_BYTES = 300 * 2**10  # Larger ones are no faster, and cost the server more memory to parse.
-
 _LITERAL = re.compile(rb"(?:_binary|x)?'((?>(?:[^']++|'')*))'|[^,()]+")
 
 
@@ -34,9 +32,7 @@ class Dialect:
     @classmethod
     def of(cls, session: Session) -> Self:
         importer, tidb = session.settings.tikv_importer, session.settings.tidb
-        is_size_stated = "logical_import_batch_size" in importer.model_fields_set
-        statement_bytes = importer.logical_import_batch_size if is_size_stated else STATEMENT_BYTES
-        packet_bytes = session.server.max_packet_bytes
+        statement_bytes, packet_bytes = importer.logical_import_batch_size, session.server.max_packet_bytes
         if tidb.max_allowed_packet:
             packet_bytes = min(packet_bytes, tidb.max_allowed_packet)
         escape = QUOTE if "NO_BACKSLASH_ESCAPES" in session.sql_mode else BACKSLASH

@@ -204,3 +204,12 @@ def test_every_key_is_either_described_or_known_to_have_no_effect():
 
 def test_the_settings_page_is_current():
     assert settings_doc.PAGE.read_text("utf-8") == settings_doc.render(), "Run python -m dev.settings_doc"
+
+
+def test_a_batch_size_of_zero_is_the_default_as_in_lightning():
+    assert build_settings({"mydumper": {"batch-size": 0}}).mydumper.batch_size == 100 * 2**30
+
+
+def test_a_duration_that_no_timer_takes_is_refused():
+    with pytest.raises(SettingsError, match=r"cron\.switch-mode"):
+        build_settings({"cron": {"switch-mode": "9999999h"}})
