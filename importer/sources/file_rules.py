@@ -61,11 +61,11 @@ class _Rule:
     def __init__(self, rule: FileRule, storage: Storage, at: str) -> None:
         self._rule = rule
         self._at = at
-        whole_names = "(?:^|/)" + literal_regexp(rule.path.removeprefix("./")).removeprefix("^")
-        below = storage.path_of(rule.path) if rule.path.startswith("/") else None
-        self.pattern = compile_regexp(
-            rule.pattern or (literal_regexp(below) if below else whole_names), at=at
-        )
+        if rule.path.startswith("/") and (below := storage.path_of(rule.path)):
+            whole_names = literal_regexp(below)
+        else:
+            whole_names = "(?:^|/)" + literal_regexp(rule.path.removeprefix("./")).removeprefix("^")
+        self.pattern = compile_regexp(rule.pattern or whole_names, at=at)
         self._groups = {str(i): i for i in range(self.pattern.groups + 1)} | dict(self.pattern.groupindex)
         for template in (rule.schema_name, rule.table, rule.type, rule.key, rule.compression):
             self._check_references(template if rule.pattern else "")
