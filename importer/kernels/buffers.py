@@ -1,31 +1,29 @@
 """Memory that is reused from batch to batch, since fresh pages cost more than the work done in them."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from importer.kernels.jit import Bytes, Words
+from importer.kernels.memory import Scalar, unfilled
 from importer.kernels.spans import PADDING, make_span, span_start
 
 LONG_COPY_BYTES = 2**17  # Worth giving up the GIL for, as NumPy does.
-
-Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 class Arena:
     """Bytes that spans point into. It only grows at its end, so spans stay valid when `data` is replaced."""
 
     def __init__(self, capacity: int = 0) -> None:
-        self.data: Bytes = np.empty(capacity + PADDING, np.uint8)
+        self.data: Bytes = unfilled(np.uint8, capacity + PADDING)
         self.used = 0
 
     def reserve(self, size: int) -> Bytes:
         """Make room for `size` more bytes, and padding. Returns `data`, which may be a new array."""
         needed = self.used + size + PADDING
         if needed > len(self.data):
-            grown = np.empty(max(needed, len(self.data) * 3 // 2), np.uint8)
+            grown = unfilled(np.uint8, max(needed, len(self.data) * 3 // 2))
             grown[: self.used] = self.data[: self.used]
             self.data = grown
         return self.data
@@ -80,7 +78,7 @@ def with_room(array: NDArray[Scalar], *shape: int) -> NDArray[Scalar]:
     """`array` if it has the other dimensions and is long enough in its last; else a new, unfilled one."""
     if array.shape[:-1] == shape[:-1] and array.shape[-1] >= shape[-1]:
         return array
-    return np.empty((*shape[:-1], staggered(shape[-1] + shape[-1] // 8)), array.dtype)
+    return unfilled(array.dtype.type, *shape[:-1], staggered(shape[-1] + shape[-1] // 8))
 
 
 def staggered(length: int) -> int:

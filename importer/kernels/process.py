@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+LARGE_BYTES = 4 * 2**20  # Such blocks would leave holes that only grow the heap.
 MAX_OPEN_FILES = 2**16
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -53,7 +54,7 @@ def tune_process() -> None:
         # Let one step's buffers serve the next, on any thread: fresh pages cost more than the work in them.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_ARENA_MAX, 1)
-        mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)  # Larger ones would leave holes that only grow the heap.
+        mallopt(_M_MMAP_THRESHOLD, LARGE_BYTES)
         mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
     if hasattr(os, "SCHED_BATCH"):
         # A thread that wakes would otherwise preempt the one that holds the GIL, only to wait for it.

@@ -16,6 +16,7 @@ import numpy as np
 
 from importer.errors import ScratchError
 from importer.kernels.jit import Bytes
+from importer.kernels.memory import unfilled
 from importer.scratch import create_scratch_file
 
 ALIGNMENT = 4096
@@ -124,7 +125,7 @@ def aligned_room(size: int) -> int:
 
 def aligned_buffer(size: int) -> Bytes:
     """One with `aligned_room`."""
-    memory = np.empty(aligned_room(size) + ALIGNMENT, np.uint8)
+    memory = unfilled(np.uint8, aligned_room(size) + ALIGNMENT)
     return memory[-memory.ctypes.data % ALIGNMENT :][: aligned_room(size)]
 
 

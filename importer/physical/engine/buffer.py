@@ -8,6 +8,7 @@ import numpy as np
 
 from importer.kernels.buffers import Arena, with_room
 from importer.kernels.jit import Bytes, WordGrid, Words
+from importer.kernels.memory import unfilled
 from importer.physical.codec.pairs import Pairs
 from importer.physical.engine import pair_kernels, sort_kernels
 from importer.physical.engine.pair_kernels import MAX_FRAME_BYTES, ORIGIN_BYTES
@@ -64,7 +65,7 @@ class PairBuffer:
     def reserve(self, size: int, count: int) -> None:
         self.arena.reserve(size)
         if self.count + count >= self._grid.shape[1]:
-            grown = np.empty((2, max(self.count + count, self._grid.shape[1] * 3 // 2) + 1), np.int64)
+            grown = unfilled(np.int64, 2, max(self.count + count, self._grid.shape[1] * 3 // 2) + 1)
             grown[:, : self.count + 1] = self._grid[:, : self.count + 1]
             self._grid = grown
 
