@@ -88,7 +88,7 @@ def _list(settings: Settings, location: str) -> list[Found]:
     storage = open_storage(location, settings.mydumper.confine_to)
     judge = FileJudge(settings.mydumper, storage)
     entries = sorted(islice(storage.list(), MAX_FILES + 1))
-    return [Found(storage, entry, judge.judge(entry.path)) for entry in entries]
+    return [Found(storage, entry, judge.judge(entry)) for entry in entries]
 
 
 def _plan_the_rest(settings: Settings, survey: Survey, preferred: int) -> SourcePlan:

@@ -1,18 +1,20 @@
 """Says what each file holds: by `[[mydumper.files]]` first, then by the built-in names."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 from importer.config.rules import FileRule
 from importer.config.source import Mydumper
-from importer.errors import SettingsError
-from importer.sources.base import Storage
-from importer.sources.files import Compression
+from importer.errors import SettingsError, SourceError
+from importer.sources.base import Entry, Storage
+from importer.sources.files import PARQUET_MAGIC, Compression
 from importer.sources.names import (
     COMPRESSIONS,
     FORMATS,
     Kind,
     Meaning,
+    bare_files_folder,
     judge_litter,
     judge_name,
     skipped,
@@ -37,14 +39,18 @@ class FileJudge:
         self._rules = [_Rule(rule, storage, f"mydumper.files[{i}]") for i, rule in enumerate(source.files, 1)]
         stated = source.default_file_rules
         self._uses_defaults = not source.files if stated is None else stated
+        self._storage = storage
+        self._holds_parquet: dict[str, bool] = {}
 
-    def judge(self, path: str) -> Meaning:
+    def judge(self, entry: Entry) -> Meaning:
+        path = entry.path
         if litter := judge_litter(path):
             return litter
         for rule in self._rules:
             if match := rule.pattern.search(path):
                 return rule.apply(path, match, self._needs_no_name)
-        meaning = judge_name(path, needs_no_name=self._needs_no_name)
+        name = f"{path}.parquet" if entry.size and self._is_bare_parquet(path) else path
+        meaning = judge_name(name, needs_no_name=self._needs_no_name)
         if self._uses_defaults or meaning.kind in (Kind.SKIPPED, Kind.REFUSED):
             return meaning
         if meaning.kind is not Kind.DATA:
@@ -55,6 +61,15 @@ class FileJudge:
             reason="The file may hold data, but no [[mydumper.files]] rule matches it.",
             fix=f'Add one; type = "ignore" leaves a file out. {_TURN_ON_DEFAULTS}',
         )
+
+    def _is_bare_parquet(self, path: str) -> bool:
+        """One file speaks for its table, as a look may cost a request. A reader refuses the wrong format."""
+        folder = bare_files_folder(path, needs_no_name=self._needs_no_name)
+        if folder is not None and folder not in self._holds_parquet:
+            self._holds_parquet[folder] = False  # A failure is reported later, if the table is wanted.
+            with suppress(SourceError), self._storage.open_seekable(path) as stored:
+                self._holds_parquet[folder] = stored.read(len(PARQUET_MAGIC)) == PARQUET_MAGIC
+        return folder is not None and self._holds_parquet[folder]
 
 
 class _Rule:

@@ -6,6 +6,7 @@ from importer.record import Record
 
 Format = Literal["csv", "sql", "parquet", "jsonl", "xlsx"]
 Compression = Literal["gzip", "zstd", "snappy"]
+PARQUET_MAGIC = b"PAR1\x15"  # With the first byte of a page's header or of the footer.
 USUAL_COMPRESSION = 3  # How many times larger a packed file is taken to be, before it is read.
 
 

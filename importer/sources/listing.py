@@ -29,7 +29,7 @@ def list_files(location: str, source: Mydumper) -> list[Found]:
         raise SourceError(
             f"The source has more than the limit of {MAX_FILES:,} files.", fix="Import it folder by folder."
         )
-    return [Found(storage, entry, judge.judge(entry.path)) for entry in entries]
+    return [Found(storage, entry, judge.judge(entry)) for entry in entries]
 
 
 def settle_names(files: list[Found], charset: str) -> list[Found]:

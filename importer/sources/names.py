@@ -108,6 +108,14 @@ def judge_litter(path: str) -> Meaning | None:
     return None
 
 
+def bare_files_folder(path: str, *, needs_no_name: bool) -> str | None:
+    """For a file with no suffix, as Hive and Athena write them: its table's folder, if it has a table."""
+    *folders, filename = path.split("/")
+    if "." in filename or _NO_DATA.fullmatch(filename) or not (needs_no_name or _PART_FILE.match(filename)):
+        return None
+    return "/".join(folder for folder in folders if "=" not in folder)
+
+
 def judge_name(path: str, *, needs_no_name: bool) -> Meaning:
     """`needs_no_name` says that the target table is stated."""
     *folders, filename = path.split("/")

@@ -8,7 +8,7 @@ from importer.config.source import UNCONVERTED_CHARSETS
 from importer.errors import SourceError
 from importer.sources.charsets import Transcoded, marked_charset
 from importer.sources.compression import SNAPPY_MAGIC, ByteSource, Decompressed
-from importer.sources.files import DataFile
+from importer.sources.files import PARQUET_MAGIC, DataFile
 from importer.sources.storage import Storage, StoredFile
 
 HEAD_BYTES = 16
@@ -22,7 +22,7 @@ _NOT_TEXT = {
     b"\x28\xb5\x2f\xfd": ("zstd data", "End its name with .zst, and compress it only once."),
     SNAPPY_MAGIC: ("Snappy data", "End its name with .snappy, and compress it only once."),
     b"PK\x03\x04": ("a ZIP archive or a workbook", "Unpack it, or end a workbook's name with .xlsx."),
-    b"PAR1\x15": ("Parquet data", "End its name with .parquet."),
+    PARQUET_MAGIC: ("Parquet data", "End its name with .parquet."),
     b"\xd0\xcf\x11\xe0\xa1\xb1": ("an .xls workbook", "Save it as .xlsx or CSV."),
 }
 _UNMARKED_UTF16 = re.compile(rb"(?P<le>(?:[\t-~]\0){4,})|(?P<be>(?:\0[\t-~]){4,})")

@@ -236,6 +236,22 @@ type = 'csv'
 """
 
 
+def test_files_without_a_suffix_are_parquet_if_they_start_so(tmp_path):
+    parts = ["shop.db/t/day=1/000000_0", "shop.db/t/day=1/000002_0", "shop.db/t/day=2/part-00000-8a89-c000"]
+    empty = {"shop.db/t/day=0/000000_0": "", "shop.db/t/day=1/000001_0": ""}
+    [table] = plan_of(tmp_path, dict.fromkeys(parts, b"PAR1\x15") | empty).tables
+    assert (str(table.name), [file.path for file in table.files]) == ("shop.t", parts)
+    assert [(file.format, file.constants["day"]) for file in table.files] == [("parquet", d) for d in "112"]
+    with pytest.raises(SourceError, match=r"shop\.db/u/000000_0: .* no rule"):
+        plan_of(tmp_path, {"shop.db/u/000000_0": "PAR1,2"})
+
+
+@pytest.mark.parametrize(("content", "expected"), [(b"PAR1\x15", "parquet"), (b"a,b", "csv")])
+def test_a_stated_table_takes_any_name_without_a_suffix(tmp_path, content, expected):
+    [table] = plan_of(tmp_path, {"20260101_120000_00007_x_1f": content}, target_table="db.t").tables
+    assert [file.format for file in table.files] == [expected]
+
+
 def test_a_rule_may_name_a_file_by_its_absolute_path(tmp_path):
     (tmp_path / "source").mkdir()
     (tmp_path / "link").symlink_to(tmp_path / "source")

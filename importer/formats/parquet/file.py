@@ -158,6 +158,12 @@ def open_parquet(storage: Storage, file: DataFile) -> Iterator[ParquetFile]:
                 fix="Write it again with plain types, and Snappy or zstd compression.",
             ) from error
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            if "Lz4" in str(error):
+                raise UnsupportedError(
+                    "A page is damaged, or is a large one in Hadoop's old form of LZ4, which cannot be read.",
+                    at=Place(file.path),
+                    fix="Write the file again with Snappy, zstd or lz4_raw compression.",
+                ) from error
             raise damaged(file.path, _reason(error)) from error
 
 

@@ -266,6 +266,13 @@ def test_an_interval_is_refused_by_name(write):
         Loaded(ParquetReader, path, table_of("span"))
 
 
+def test_an_lz4_page_that_arrow_cannot_unpack_names_the_codec(write):
+    path = write({"a": ["x" * 999]}, compression="lz4", use_dictionary=False, write_statistics=False)
+    path.write_bytes(path.read_bytes().replace(b"x\x01\x00", b"x\xff\xff"))
+    with pytest.raises(UnsupportedError, match="Hadoop's old form of LZ4"):
+        Loaded(ParquetReader, path, table_of("a"))
+
+
 def test_a_file_without_rows_has_no_chunks(write):
     assert Loaded(ParquetReader, write({"a": pa.array([], pa.int32())}), table_of("a")).chunks == []
 
