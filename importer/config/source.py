@@ -18,6 +18,8 @@ SYSTEM_DATABASES = (
 )
 ENGINE_BYTES = 100 * GIB
 
+Calendar = Literal["legacy", "proleptic"]
+
 _CHARSET_ALIASES = {
     "": "binary",
     "utf8": "utf8mb4",
@@ -128,6 +130,11 @@ class Mydumper(Section):
     )
     sheet: str = Field(
         "", description="The sheet to read from `.xlsx` files. Unstated: the only one with data."
+    )
+    parquet_calendar: Annotated[Calendar | None, spelled()] = Field(
+        None,
+        description="`legacy` or `proleptic`, for dates before 1583 in a Hive file that does not say. "
+        "Unstated, they are refused.",
     )
     filter: Strings = Field(
         ("*.*", *(f"!{name}.*" for name in SYSTEM_DATABASES)),

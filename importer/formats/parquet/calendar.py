@@ -1,6 +1,6 @@
 """The legacy calendar of Spark and Hive, which counts the days before 15 October 1582 as the Julian one does.
 
-Read as Gregorian, such dates would be off by up to ten days. The footer tells which calendar a file uses.
+Read as Gregorian, such dates would be off by up to ten days. Most footers tell which calendar a file uses.
 """
 
 import re
@@ -8,10 +8,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import partial
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
+from importer.config.source import Calendar
+from importer.errors import Place, SourceError
 from importer.formats.arrow_cells import Spelling
 from importer.formats.arrow_kernels import DAY_S
 from importer.kernels.jit import Words
@@ -21,29 +24,67 @@ _JULIAN_DAYS_BEFORE_1970 = 719_470  # Since 0000-03-01.
 _EPOCH = datetime(1970, 1, 1)
 _YEAR_1_S, _YEAR_1900_S = -62_135_596_800, -2_208_988_800
 _RECENT = datetime(2020, 1, 1)
+_HIVE_CALENDAR = b"writer.date.proleptic"
 
 
-def calendar_spelling(footer: Mapping[bytes, bytes], int96: bool) -> Spelling:
+class Footer(NamedTuple):
+    keys: Mapping[bytes, bytes]
+    has_hive_schema: bool  # Hive names its schemas so, and so do some writers that have another calendar.
+    path: str
+
+
+def calendar_spelling(footer: Footer, int96: bool, stated: Calendar | None) -> Spelling:
     """How to spell the dates and instants of a column, which may be stored as INT96."""
     spelling = Spelling()
-    if _is_legacy_spark(footer, int96=False) or footer.get(b"writer.date.proleptic") == b"false":  # Hive's.
-        spelling = replace(spelling, rebase_days=_rebase_days)
-    if _is_legacy_spark(footer, int96):
-        spelling = replace(spelling, rebase_seconds=partial(_rebase_seconds, _writer_zone(footer)))
+    if (calendar := _calendar_of_dates(footer) or stated) != "proleptic":
+        spelling = replace(
+            spelling, rebase_days=_rebase_days if calendar else partial(_refuse_old, footer, 1)
+        )
+    if (calendar := _calendar_of_instants(footer, int96) or stated) != "proleptic":
+        rebase = partial(_rebase_seconds, _writer_zone(footer.keys))
+        spelling = replace(
+            spelling, rebase_seconds=rebase if calendar else partial(_refuse_old, footer, DAY_S)
+        )
     return spelling
 
 
-def _is_legacy_spark(footer: Mapping[bytes, bytes], int96: bool) -> bool:
-    if version := re.match(rb"(\d{1,4})\.(\d{1,4})", footer.get(b"org.apache.spark.version", b"")):
+def _calendar_of_dates(footer: Footer) -> Calendar | None:
+    hives = footer.keys.get(_HIVE_CALENDAR)
+    if hives == b"false" or _is_legacy_spark(footer.keys, int96=False):
+        return "legacy"
+    return None if footer.has_hive_schema and not hives else "proleptic"
+
+
+def _calendar_of_instants(footer: Footer, int96: bool) -> Calendar | None:
+    if _is_legacy_spark(footer.keys, int96):
+        return "legacy"
+    if int96 and footer.has_hive_schema:  # Hive's own are legacy, whatever its dates are.
+        return "legacy" if footer.keys.keys() & {_HIVE_CALENDAR, b"writer.time.zone"} else None
+    return "proleptic"
+
+
+def _refuse_old(footer: Footer, per_day: int, moments: Words) -> Words:
+    if (moments < _FIRST_GREGORIAN_DAY * per_day).any():
+        raise SourceError(
+            "It holds a date before 15 October 1582, and does not say in which calendar.",
+            at=Place(footer.path),
+            fix='Set mydumper.parquet-calendar to "legacy" if Hive 2 or earlier wrote it, or to "proleptic" '
+            "if the writer has no Julian dates.",
+        )
+    return moments
+
+
+def _is_legacy_spark(keys: Mapping[bytes, bytes], int96: bool) -> bool:
+    if version := re.match(rb"(\d{1,4})\.(\d{1,4})", keys.get(b"org.apache.spark.version", b"")):
         mark = b"org.apache.spark.legacyINT96" if int96 else b"org.apache.spark.legacyDateTime"
-        return mark in footer or (int(version[1]), int(version[2])) < ((3, 1) if int96 else (3, 0))
+        return mark in keys or (int(version[1]), int(version[2])) < ((3, 1) if int96 else (3, 0))
     # Early versions give no number. Arrow copies their keys into the files that it rewrites.
-    return b"org.apache.spark.sql.parquet.row.metadata" in footer and b"ARROW:schema" not in footer
+    return b"org.apache.spark.sql.parquet.row.metadata" in keys and b"ARROW:schema" not in keys
 
 
-def _writer_zone(footer: Mapping[bytes, bytes]) -> tzinfo:
+def _writer_zone(keys: Mapping[bytes, bytes]) -> tzinfo:
     try:
-        return ZoneInfo(footer.get(b"org.apache.spark.timeZone", b"UTC").decode())
+        return ZoneInfo(keys.get(b"org.apache.spark.timeZone", b"UTC").decode())
     except (ZoneInfoNotFoundError, ValueError, OSError):
         return UTC  # A fixed offset, such as GMT+8, which has no history to correct for.
 

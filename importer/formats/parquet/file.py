@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow._parquet as pq  # Its public module would load every cloud's client as well.
 
+from importer.config.source import Calendar
 from importer.errors import Place, SourceError, UnsupportedError
 from importer.formats.arrow_cells import Spelling, Values
-from importer.formats.parquet.calendar import calendar_spelling
+from importer.formats.parquet.calendar import Footer, calendar_spelling
 from importer.formats.parquet.pages import UnusualPageError
 from importer.formats.parquet.short_decimals import ShortDecimals, is_short
 from importer.sources.files import DataFile
@@ -22,8 +24,8 @@ Slice = tuple[int, dict[str, Values]]
 
 
 class ParquetFile:
-    def __init__(self, source: BinaryIO) -> None:
-        self._source = source
+    def __init__(self, source: BinaryIO, path: str) -> None:
+        self._source, self._path = source, path
         reader = self._open("us")
         self.metadata = reader.metadata
         self.schema = reader.schema_arrow
@@ -38,8 +40,13 @@ class ParquetFile:
         kind = self.schema.field(name).type
         return pa.types.is_timestamp(kind) and (kind.tz is not None or self.is_int96(name))
 
-    def spelling(self, name: str) -> Spelling:
-        return calendar_spelling(self.metadata.metadata or {}, self.is_int96(name))
+    def spelling(self, name: str, calendar: Calendar | None) -> Spelling:
+        return calendar_spelling(self._footer, self.is_int96(name), calendar)
+
+    @cached_property
+    def _footer(self) -> Footer:
+        root = str(self.metadata.schema).split("\n")[1]  # Arrow shows the root's name nowhere else.
+        return Footer(self.metadata.metadata or {}, root.endswith(" hive_schema {"), self._path)
 
     def slices(self, groups: range, names: Sequence[str], rows: int) -> "Slices":
         for column in map(self.metadata.schema.column, self.leaves_of(names)):
@@ -150,7 +157,7 @@ def open_parquet(storage: Storage, file: DataFile) -> Iterator[ParquetFile]:
     """Arrow's errors inside the block become errors that name the file."""
     with storage.open_seekable(file.path, version=file.version) as source:
         try:
-            yield ParquetFile(source)
+            yield ParquetFile(source, file.path)
         except (pa.ArrowNotImplementedError, UnsupportedError) as error:
             raise UnsupportedError(
                 f"This Parquet file uses a feature that cannot be read: {_reason(error)}.",

@@ -121,7 +121,7 @@ class ParquetReader:
         all_utc = bool(instants) and all(instants)
         spellings = {
             field: replace(
-                parquet.spelling(names[field]),
+                parquet.spelling(names[field], self._reading.settings.mydumper.parquet_calendar),
                 as_bytes=_takes_bytes(target),
                 with_offset=target.family is Family.TIMESTAMP and not all_utc,
             )

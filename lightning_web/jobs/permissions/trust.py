@@ -22,6 +22,7 @@ _PERMITTED_BY_SECTION = {
         region-check-backoff-limit engine-mem-cache-size local-writer-mem-cache-size
         logical-import-batch-size logical-import-batch-rows logical-import-prep-stmt""",
     "mydumper": """csv files columns filter target-table create-missing-tables sheet case-sensitive
+        parquet-calendar
         default-file-rules character-set data-character-set data-invalid-char-replace strict-format
         max-region-size source-id read-block-size batch-size batch-import-ratio no-schema ignore-columns
         schema-source-dir target-definition""",

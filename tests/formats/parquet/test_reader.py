@@ -173,6 +173,36 @@ def test_hive_and_early_spark_dates_are_in_the_legacy_calendar(spell, footer):
     ]
 
 
+@pytest.fixture
+def as_hive(write):
+    def as_hive(array, footer=None, calendar=None):
+        settings = {"parquet-calendar": calendar} if calendar else {}
+        path = write({"a": array}, footer, store_schema=False, use_deprecated_int96_timestamps=True)
+        stored = path.read_bytes()
+        size = int.from_bytes(stored[-8:-4], "little") + len("hive_")
+        renamed = stored[:-8].replace(b"\x06schema", b"\x0bhive_schema")
+        path.write_bytes(renamed + size.to_bytes(4, "little") + b"PAR1")
+        return [cell and cell[:10] for cell in Loaded(ParquetReader, path, table_of("a"), **settings).column]
+
+    return as_hive
+
+
+@pytest.mark.parametrize("moment", [date, datetime])
+def test_old_dates_of_a_hive_file_that_names_no_calendar_need_one_stated(as_hive, moment):
+    assert as_hive([moment(1582, 10, 15), None]) == ["1582-10-15", None]
+    old = [moment(1000, 1, 6)]
+    with pytest.raises(SourceError, match=r"t\.parquet: .* mydumper\.parquet-calendar"):
+        as_hive(old)
+    assert as_hive(old, calendar="legacy") == ["1000-01-01"]
+    assert as_hive(old, calendar="proleptic") == ["1000-01-06"]
+
+
+def test_hives_int96_is_in_the_legacy_calendar_even_where_its_dates_are_not(as_hive):
+    footer = {"writer.date.proleptic": "true"}
+    assert as_hive([date(1000, 1, 6)], footer, calendar="legacy") == ["1000-01-06"]
+    assert as_hive([datetime(1000, 1, 6)], footer) == ["1000-01-01"]
+
+
 def test_the_legacy_calendar_case():
     path = CASES / "parquet-legacy-calendar/source/parquet_legacy_calendar.t.parquet"
     expected = json.loads((CASES / "parquet-legacy-calendar/expect.json").read_text())["rows"]
