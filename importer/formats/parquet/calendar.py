@@ -23,7 +23,8 @@ _FIRST_GREGORIAN_DAY = -141_427
 _JULIAN_DAYS_BEFORE_1970 = 719_470  # Since 0000-03-01.
 _EPOCH = datetime(1970, 1, 1)
 _YEAR_1_S, _YEAR_1900_S = -62_135_596_800, -2_208_988_800
-_RECENT = datetime(2020, 1, 1)
+_RECENT_YEAR = 2020
+_FIXED_OFFSET = re.compile(r"(UTC?|GMT)?[+-][\d:]+|Z|UT|EST|MST|HST")  # As Java spells them.
 _HIVE_CALENDAR = b"writer.date.proleptic"
 
 
@@ -41,7 +42,7 @@ def calendar_spelling(footer: Footer, int96: bool, stated: Calendar | None) -> S
             spelling, rebase_days=_rebase_days if calendar else partial(_refuse_old, footer, 1)
         )
     if (calendar := _calendar_of_instants(footer, int96) or stated) != "proleptic":
-        rebase = partial(_rebase_seconds, _writer_zone(footer.keys))
+        rebase = partial(_rebase_seconds, footer)
         spelling = replace(
             spelling, rebase_seconds=rebase if calendar else partial(_refuse_old, footer, DAY_S)
         )
@@ -82,11 +83,18 @@ def _is_legacy_spark(keys: Mapping[bytes, bytes], int96: bool) -> bool:
     return b"org.apache.spark.sql.parquet.row.metadata" in keys and b"ARROW:schema" not in keys
 
 
-def _writer_zone(keys: Mapping[bytes, bytes]) -> tzinfo:
+def _writer_zone(footer: Footer) -> tzinfo:
+    name = footer.keys.get(b"org.apache.spark.timeZone", b"UTC").decode()
+    if _FIXED_OFFSET.fullmatch(name):
+        return UTC  # It has no history to correct for.
     try:
-        return ZoneInfo(keys.get(b"org.apache.spark.timeZone", b"UTC").decode())
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        return UTC  # A fixed offset, such as GMT+8, which has no history to correct for.
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise SourceError(
+            f"It holds an instant before 1900 in the legacy calendar and the unknown zone {name[:40]!r}.",
+            at=Place(footer.path),
+            fix="Write it again in a zone with a full name, such as America/Los_Angeles.",
+        ) from error
 
 
 def _rebase_days(days: Words) -> Words:
@@ -95,10 +103,13 @@ def _rebase_days(days: Words) -> Words:
     return np.where(days < _FIRST_GREGORIAN_DAY, days - (year // 100 - year // 400 - 2), days)
 
 
-def _rebase_seconds(zone: tzinfo, seconds: Words) -> Words:
+def _rebase_seconds(footer: Footer, seconds: Words) -> Words:
     """Keep what the writer's clock showed. Before 1900, old Java gave a zone its present standard offset."""
-    old = np.flatnonzero(seconds < _YEAR_1900_S)
-    standard_s = _offset_s(zone, _RECENT) - int((zone.dst(_RECENT) or timedelta()).total_seconds())
+    if not len(old := np.flatnonzero(seconds < _YEAR_1900_S)):
+        return seconds
+    zone = _writer_zone(footer)
+    # The least, since Java calls Ireland's winter time standard, and the zone's own rules call its summer so.
+    standard_s = min(_offset_s(zone, datetime(_RECENT_YEAR, month, 1)) for month in range(1, 13))
     days, time_s = np.divmod(seconds[old] + standard_s, DAY_S)
     clocks, positions = np.unique(_rebase_days(days) * DAY_S + time_s, return_inverse=True)
     moments = (_EPOCH + timedelta(seconds=clock) for clock in clocks.clip(_YEAR_1_S, 0).tolist())

@@ -203,6 +203,13 @@ def test_hives_int96_is_in_the_legacy_calendar_even_where_its_dates_are_not(as_h
     assert as_hive([datetime(1000, 1, 6)], footer) == ["1000-01-01"]
 
 
+def test_an_unknown_zone_matters_only_to_old_instants(spell):
+    footer = SPARK_LEGACY | {"org.apache.spark.timeZone": "PST"}
+    assert spell([datetime(1900, 1, 1, tzinfo=UTC)], footer=footer) == ["1900-01-01 00:00:00"]
+    with pytest.raises(SourceError, match="unknown zone 'PST'"):
+        spell([datetime(1899, 1, 1, tzinfo=UTC)], footer=footer)
+
+
 def test_the_legacy_calendar_case():
     path = CASES / "parquet-legacy-calendar/source/parquet_legacy_calendar.t.parquet"
     expected = json.loads((CASES / "parquet-legacy-calendar/expect.json").read_text())["rows"]
@@ -225,6 +232,8 @@ def test_the_legacy_calendar_case():
         ({"org.apache.spark.version": "2.4.8"}, False, "1000-01-01 00:00:00"),
         # The writer's clock showed 16:00 at -08:00, and that town's mean time is -07:52:58.
         (SPARK_LEGACY | {"org.apache.spark.timeZone": "America/Los_Angeles"}, False, "0999-12-31 23:52:58"),
+        (SPARK_LEGACY | {"org.apache.spark.timeZone": "Europe/Dublin"}, False, "1000-01-01 00:25:21"),
+        (SPARK_LEGACY | {"org.apache.spark.timeZone": "GMT+08:00"}, False, "1000-01-01 00:00:00"),
     ],
 )
 def test_the_footer_decides_the_calendar_of_instants(spell, footer, int96, expected):
