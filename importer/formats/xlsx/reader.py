@@ -99,7 +99,7 @@ class SheetReader:
                     piece.size = out.size
                     piece.rows += 1
                     if not row.cells.keys() <= first_rows.keys():
-                        first_rows = dict.fromkeys(row.cells, row.number) | first_rows
+                        first_rows |= dict.fromkeys(row.cells.keys() - first_rows.keys(), row.number)
                     if piece.size >= self._reading.chunk_bytes:
                         break
             room_bytes -= piece.size

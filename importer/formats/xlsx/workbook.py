@@ -29,6 +29,7 @@ MAX_STRINGS_BYTES = 2**28  # The shared strings stay in memory.
 MAX_ELEMENT_BYTES = 2**24  # Of one row or string, and of each part that is parsed whole.
 MAX_PACKING_RATIO = 200  # Real sheets stay under 50.
 READ_BYTES = 2**16
+ROW_DEPTH = len(("worksheet", "sheetData", "row"))
 
 _NS = f"{{{SHEET_MAIN_NS}}}"
 # East Asian versions of Excel have more formats built in, and files do not spell those out.
@@ -98,7 +99,7 @@ class Workbook:
         """The rows that are not empty."""
         number = 0
         with self._reporting_damage():
-            for row in self._elements(self._sheets[sheet], "sheetData", "row"):
+            for row in self._elements(self._sheets[sheet], "row"):
                 number, column, cells, size = int(row.get("r", number + 1)), 0, {}, 0
                 for element in row:
                     name = element.get("r")
@@ -141,7 +142,7 @@ class Workbook:
         if part is None:
             return []
         self._refuse_larger(part, MAX_STRINGS_BYTES)
-        return [rich_text(string) for string in self._elements(part, "sst", "si")]
+        return [rich_text(string) for string in self._elements(part, "si")]
 
     def _read_formats(self, part: str | None) -> dict[str, Format]:
         if part is None:
@@ -156,18 +157,15 @@ class Workbook:
         numbers = (int(style.get("numFmtId", 0)) for style in styles.iterfind(f"{_NS}cellXfs/{_NS}xf"))
         return {str(style): special[number] for style, number in enumerate(numbers) if number in special}
 
-    def _elements(self, part: str, parent_tag: str, tag: str) -> Iterator[Element]:
+    def _elements(self, part: str, tag: str) -> Iterator[Element]:
         """Taken from the tree as it grows, since the parser's events would double its time."""
         builder, pending_bytes = TreeBuilder(), 0
         document, parser = builder.start("document", {}), XMLParser(target=builder)
         for block in self._blocks(part):
             parser.feed(block)
             pending_bytes += len(block)
-            parent = next(document.iter(_NS + parent_tag), None)
-            if parent is not None and len(parent) > 1:
-                for whole in parent[:-1]:
-                    yield from whole.iter(_NS + tag)
-                del parent[:-1]
+            for whole in _take_finished(document, _NS + tag):
+                yield from whole.iter(_NS + tag)
                 pending_bytes = 0
             if pending_bytes > MAX_ELEMENT_BYTES:
                 raise too_large(
@@ -193,6 +191,18 @@ class Workbook:
                 fix="It may be damaged, protected by a password or in another format. Save it again as an "
                 "Excel Workbook, or as CSV.",
             ) from error
+
+
+def _take_finished(document: Element, tag: str) -> list[Element]:
+    """Remove, in order, what lies before the parser's place. Only a last child can be unfinished."""
+    finished, parent = list[Element](), document
+    for _ in range(ROW_DEPTH):
+        if parent.tag == tag or not len(parent):
+            break
+        finished += parent[:-1]
+        del parent[:-1]
+        parent = parent[0]
+    return finished
 
 
 @contextmanager

@@ -241,6 +241,22 @@ def test_a_cell_in_the_far_corner_costs_nothing(path):
         column_of(path)
 
 
+def test_what_follows_the_rows_counts_towards_no_limit(path, monkeypatch):
+    monkeypatch.setattr(workbook, "MAX_ELEMENT_BYTES", 10**5)
+    links = "".join(f'<hyperlink ref="A{row}" location="B{row}"/>' for row in range(9000))
+    edit(
+        save(path, [["a"], [1], [2]]),
+        b"</sheetData>",
+        f"</sheetData><hyperlinks>{links}</hyperlinks>".encode(),
+    )
+    assert column_of(path) == ["1", "2"]
+
+
+def test_rows_keep_their_order_wherever_they_lie(path):
+    edit(save(path, [[], [2], [3]]), b"<sheetData>", b'<row r="1"><c><v>1</v></c></row><sheetData>')
+    assert column_of(path, csv={"header": False}) == ["1", "2", "3"]
+
+
 def test_a_zip_bomb_is_refused_unread(path):
     with pytest.raises(SourceError, match="200 times its size"):
         column_of(with_cell(path, "<c/>" * 5_000_000))
