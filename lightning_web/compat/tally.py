@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Count, Max, Min, Sum
+from django.db.models import Count, Max, Min, Q, Sum
 
 from importer.steps.step import Phase
 from lightning_web.compat import units
 from lightning_web.jobs.models import ImportJob, TableImport
 
 CHUNK_PHASES = (Phase.LOAD, Phase.ENCODE)
-ROUNDING_BYTES = 4  # The most that a step loses by rounding its shares down.
 
 
 class Share(NamedTuple):
@@ -38,6 +37,7 @@ class StepGroup(NamedTuple):
     done_bytes: int
     started_at: datetime | None
     finished_at: datetime | None
+    engines_to_open: int  # Their chunks are not steps yet.
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,14 @@ class TableTally:
         """Encoding and ingesting each earn half of a table's progress. Loading by SQL is both at once."""
         weights: dict[int, int] = {Phase.LOAD: 1, phase: 2}
         earned = sum(weights.get(group.phase, 0) * group.done_bytes for group in self.groups)
-        rounded_off = ROUNDING_BYTES * sum(group.finished for group in self.groups) if earned else 0
-        is_through = self.is_done or earned + rounded_off >= self.table.source_bytes
-        return self.table.source_bytes if is_through else earned
+        # The shares fall short of the whole by their rounding, and by files that hold no rows.
+        is_through = self.is_done or self._is_past(phase)
+        return self.table.source_bytes if is_through else min(earned, self.table.source_bytes)
+
+    def _is_past(self, phase: Phase) -> bool:
+        has_begun = any(group.phase in (Phase.LOAD, phase) for group in self.groups)
+        is_idle = all(group.finished == group.steps for group in self.groups if group.phase <= phase)
+        return has_begun and is_idle and not any(group.engines_to_open for group in self.groups)
 
     def _is_ingested(self, engine: int) -> bool:
         own = [group for group in self.groups if group.engine == engine]
@@ -82,6 +87,7 @@ class Tally:
             job.checkpoints.values_list("table_index", "engine_index", "phase")
             .annotate(Count("id"), Count("started_at"), Count("finished_at"), Sum("done_bytes"))
             .annotate(Min("started_at"), Max("finished_at"))
+            .annotate(to_open=Count("id", filter=Q(kind="OpenNextEngine", finished_at=None)))
             .order_by()
         )
         groups = defaultdict(list)

@@ -1,13 +1,31 @@
+import pytest
+
 from importer.steps.step import Phase
 from lightning_web.compat.tally import StepGroup, TableTally
 from lightning_web.jobs.models import TableImport
 
 
-def bytes_through_encoding(finished, done_bytes):
-    group = StepGroup(0, Phase.ENCODE, 3, 3, finished, done_bytes, None, None)
-    return TableTally(TableImport(source_bytes=3003), [group]).source_bytes_through(Phase.ENCODE)
+def group(phase, steps, finished, done_bytes=0, engines_to_open=0):
+    return StepGroup(0, phase, steps, steps, finished, done_bytes, None, None, engines_to_open)
 
 
-def test_chunks_of_odd_sizes_add_up_to_the_whole_table():
-    assert bytes_through_encoding(2, 2 * (1001 // 2)) == 2000
-    assert bytes_through_encoding(3, 3 * (1001 // 2)) == 3003
+SCANNED, ENCODED = group(Phase.SCAN, 1, 1), group(Phase.ENCODE, 3, 3, 1400)
+
+
+@pytest.mark.parametrize(
+    ("groups", "encoded", "ingested"),
+    [
+        ([group(Phase.PREPARE, 1, 1)], 0, 0),
+        ([group(Phase.SCAN, 1, 0), ENCODED], 2800, 0),
+        ([SCANNED, group(Phase.ENCODE, 3, 2, 1000)], 2000, 0),
+        ([SCANNED, ENCODED, group(Phase.INGEST, 3, 2, 700, engines_to_open=1)], 2800, 1400),
+        ([SCANNED, ENCODED, group(Phase.INGEST, 3, 2, 700)], 3003, 1400),
+        ([SCANNED, ENCODED, group(Phase.INGEST, 3, 3, 1399)], 3003, 3003),
+    ],
+)
+def test_a_phase_is_whole_once_its_steps_are_done_although_their_shares_fall_short(groups, encoded, ingested):
+    tally = TableTally(TableImport(source_bytes=3003), groups)
+    assert [tally.source_bytes_through(phase) for phase in (Phase.ENCODE, Phase.INGEST)] == [
+        encoded,
+        ingested,
+    ]
