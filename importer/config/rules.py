@@ -11,7 +11,10 @@ class FileRule(Section):
     """Says what a file holds. The first rule that matches is used. Values expand `$1`, `${1}` and `$name`."""
 
     pattern: str = Field("", description="An RE2 expression, searched for in the path below the source.")
-    path: LocalPath = Field("", description="One file's path or name, in place of `pattern`.")
+    path: LocalPath = Field(
+        "",
+        description="In place of `pattern`: a file's name, its path below the source, or its absolute path.",
+    )
     schema_name: str = Field("", alias="schema", description="The database.")
     table: str = Field("", description="The table.")
     type: str = Field(

@@ -19,7 +19,7 @@ from pydantic import (
 from importer.config.masking import MASK, mask_uri
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
-MAX_DURATION_S = 100 * 365 * 86_400  # Timers overflow a few times further on.
+MAX_YEARS = 100  # Timers overflow a few times further on.
 
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?) ?(?:([kmgtp])i?)?b?", re.IGNORECASE)
 _DURATION_PART = r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)"
@@ -69,6 +69,12 @@ def _parse_duration(value: object) -> object:
     return float(sum(float(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(_DURATION_PART, text)))
 
 
+def _limit_duration(seconds: float) -> float:
+    if seconds > MAX_YEARS * 365 * 86_400:
+        raise ValueError(f"It must be at most {MAX_YEARS} years")
+    return seconds
+
+
 def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -105,7 +111,7 @@ def _dump_location(location: str, info: SerializationInfo) -> str:
 Count = Annotated[int, Field(ge=0)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 Size = Annotated[int, Field(ge=0), BeforeValidator(_parse_size)]
-Duration = Annotated[float, Field(ge=0, le=MAX_DURATION_S), BeforeValidator(_parse_duration)]
+Duration = Annotated[float, Field(ge=0), BeforeValidator(_parse_duration), AfterValidator(_limit_duration)]
 Level = Annotated[Literal["required", "optional", "off"], spelled({"true": "required", "false": "off"})]
 Strings = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Text = Annotated[str, BeforeValidator(_as_text)]  # Whole numbers and booleans need no quotes.

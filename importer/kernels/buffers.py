@@ -10,6 +10,7 @@ from importer.kernels.memory import Scalar, unfilled
 from importer.kernels.spans import PADDING, make_span, span_start
 
 LONG_COPY_BYTES = 2**17  # Worth giving up the GIL for, as NumPy does.
+SPARSE_BYTES = 2**10  # Of an arena for each span that is read.
 
 
 class Arena:
@@ -46,9 +47,13 @@ class Arena:
         return read_span(self.data, span)
 
     def read_all(self, spans: Words) -> list[bytes]:
-        data, starts = self.data[: self.used].tobytes(), span_starts(spans)
+        starts = span_starts(spans)
         ends = starts + span_lengths(spans)
-        return [data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+        data, bounds = self.data.data, zip(starts.tolist(), ends.tolist(), strict=True)
+        if len(spans) * SPARSE_BYTES < self.used:
+            return [data[start:end].tobytes() for start, end in bounds]
+        copy = data[: self.used].tobytes()  # Slicing bytes takes half the time.
+        return [copy[start:end] for start, end in bounds]
 
 
 def read_span(data: Bytes, span: int) -> bytes:

@@ -34,7 +34,7 @@ class SpareBlocks:
         block = self._take(size)
         # Through a memoryview, as NumPy would otherwise tie later views to the block itself.
         lent = np.frombuffer(block.data, np.uint8, size)
-        weakref.finalize(lent, self._keep, block)
+        weakref.finalize(lent, self._keep, block).atexit = False  # A daemon thread may still be using it.
         return lent
 
     def _take(self, size: int) -> Bytes:

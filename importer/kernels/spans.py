@@ -89,6 +89,11 @@ def find_any(data: Bytes, at: int, end: int, a: int, b: int, c: int, d: int) -> 
 
 
 @inline
+def find_byte(data: Bytes, at: int, end: int, byte: int) -> int:
+    return find_any(data, at, end, byte, byte, byte, byte)
+
+
+@inline
 def write_digits(out: Bytes, to: int, number: int, least_digits: int) -> int:
     """Spell an unsigned number, with leading zeros up to `least_digits`. Returns the end."""
     digits, rest = 1, divide(number, 10)

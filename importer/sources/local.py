@@ -91,7 +91,7 @@ class LocalStorage(Storage):
         return Path(self._place_of(path))
 
     def path_of(self, local_path: str) -> str | None:
-        folder = os.path.realpath(self._root.parent if self._is_file else self._root)
+        folder = os.path.realpath(self._location.parent if self._is_file else self._root)
         file = Path(local_path)
         # Links may lead to the source, but the listing does not follow those inside it.
         source = next((parent for parent in file.parents if os.path.realpath(parent) == folder), None)

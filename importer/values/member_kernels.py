@@ -10,7 +10,7 @@ from importer.kernels.spans import (
     TEXT,
     bounds,
     compare_bytes,
-    find_any,
+    find_byte,
     make_span,
     write_digits,
 )
@@ -46,7 +46,7 @@ def cast_members(cells: Cells, to: int, members: Members, is_set: bool) -> tuple
             at, end = bounds(cells.spans[row])
             word, mark, is_done = 0, 0, is_set and at == end
             while not is_done:
-                stop = find_any(data, at, end, COMMA, COMMA, COMMA, COMMA) if is_set else end
+                stop = find_byte(data, at, end, COMMA) if is_set else end
                 position = _find_member(data, at, stop, members)
                 if position == 0:
                     mark = RARE

@@ -2,6 +2,10 @@
 
 A library has found the text to be a series of valid JSON objects, so these loops only look for where each
 token ends. Values stay as they were written, and no number becomes a float.
+
+    {"id": 7, "tag": "a\\tb"}      rows    0    0         1
+    {"tag": null}                 keys    0    1         1       "id" is 0 and "tag" is 1
+                                  values  7    "a\\tb"    null
 """
 
 from typing import NamedTuple
@@ -27,6 +31,7 @@ from importer.kernels.spans import (
     bounds,
     compare_bytes,
     find_any,
+    find_byte,
     make_span,
     span_length,
 )
@@ -52,7 +57,7 @@ def measure_lines(data: Bytes, size: int, at_end: bool) -> tuple[int, int, int]:
     """The size of the whole lines, their number, and the number of those that are not blank."""
     at = lines = rows = 0
     while at < size:
-        end = find_any(data, at, size, _LINE_FEED, _LINE_FEED, _LINE_FEED, _LINE_FEED)
+        end = find_byte(data, at, size, _LINE_FEED)
         if end == size and not at_end:
             break
         at, lines, rows = min(end + 1, size), lines + 1, rows + (_skip_blanks(data, at, end) < end)
@@ -68,25 +73,40 @@ def find_members(data: Bytes, size: int, to: int, line: int, lines: Words, out: 
     at, row, count = _skip_blanks(data, 0, size), 0, 0
     while at < size:
         if load8(data, at) != _LINE_FEED:
-            lines[row], at = line, _skip_blanks(data, at + 1, size)
+            lines[row] = line
+            at = _skip_blanks(data, at + 1, size)
             while load8(data, at) == QUOTE:
-                at, key, to = read_json_string(data, at + 1, size, to)
+                at, key, value, to = _read_member(data, at, size, to)
                 if at == REFUSED:
                     return REFUSED, to
-                colon = _skip_blanks(data, at, size)
-                start = _skip_blanks(data, colon + 1, size)
-                end = _skip_value(data, start, size)
-                if (load8(data, colon) == _LINE_FEED) | (end <= start):
-                    return REFUSED, to
-                out.rows[count], out.keys[count], out.values[count] = row, key, make_span(start, end - start)
-                at, count = _skip_blanks(data, end, size), count + 1
-                if load8(data, at) == _COMMA:
-                    at = _skip_blanks(data, at + 1, size)
-            is_closed, at, row = load8(data, at) == _CLOSE_OBJECT, _skip_blanks(data, at + 1, size), row + 1
-            if not is_closed or (at < size and load8(data, at) != _LINE_FEED):
+                out.rows[count], out.keys[count], out.values[count] = row, key, value
+                count += 1
+            if load8(data, at) != _CLOSE_OBJECT:
                 return REFUSED, to
-        at, line = _skip_blanks(data, at + 1, size), line + 1
+            at = _skip_blanks(data, at + 1, size)
+            if at < size and load8(data, at) != _LINE_FEED:
+                return REFUSED, to
+            row += 1
+        at = _skip_blanks(data, at + 1, size)
+        line += 1
     return count, to
+
+
+@inline
+def _read_member(data: Bytes, at: int, size: int, to: int) -> tuple[int, int, int, int]:
+    """Where the next token but a comma starts, the spans of the key and the value, and the new `to`."""
+    at, key, to = read_json_string(data, at + 1, size, to)
+    if at == REFUSED:
+        return REFUSED, 0, 0, to
+    colon = _skip_blanks(data, at, size)
+    start = _skip_blanks(data, colon + 1, size)
+    end = _skip_value(data, start, size)
+    if (load8(data, colon) == _LINE_FEED) | (end <= start):  # The line ends before the member does.
+        return REFUSED, 0, 0, to
+    at = _skip_blanks(data, end, size)
+    if load8(data, at) == _COMMA:
+        at = _skip_blanks(data, at + 1, size)
+    return at, key, make_span(start, end - start), to
 
 
 @inline
@@ -144,11 +164,12 @@ def number_keys(data: Bytes, members: Members, seed: int, slots: Words, distinct
     `distinct` gets each key's span, its first row and its last.
     """
     spans, first_rows, last_rows, count = distinct[0], distinct[1], distinct[2], 0
+    last_slot = len(slots) - 1
     for member in range(len(members.keys)):
         key, row = members.keys[member], members.rows[member]
-        slot = _hash(data, key, seed) & len(slots) - 1
+        slot = _hash(data, key, seed) & last_slot
         while slots[slot] and compare_bytes(data, key, data, spans[slots[slot] - 1]):
-            slot = slot + 1 & len(slots) - 1
+            slot = (slot + 1) & last_slot
         if not slots[slot]:
             spans[count], first_rows[count], last_rows[count] = key, row, -1
             slots[slot] = count = count + 1
@@ -163,7 +184,7 @@ def number_keys(data: Bytes, members: Members, seed: int, slots: Words, distinct
 def _hash(data: Bytes, span: int, seed: int) -> int:
     (at, end), code = bounds(span), span_length(span)
     while at < end:
-        word = code ^ load64(data, at) << 8 * max(0, at + 8 - end)
+        word = code ^ (load64(data, at) << 8 * max(0, at + 8 - end))  # Without what follows the key.
         at, code = at + 8, wrapping_multiply(word, seed) ^ multiply_high(word, seed)
     return code
 
@@ -203,7 +224,7 @@ def fill_cells(
             span, kind = make_span(digits + (byte == _TRUE), 1), NUMBER
         elif byte != QUOTE:
             kind = NUMBER
-        elif find_any(data, at, end, BACKSLASH, BACKSLASH, BACKSLASH, BACKSLASH) == end:
+        elif find_byte(data, at, end, BACKSLASH) == end:
             span = make_span(at + 1, end - at - 2)
         else:
             at, span, to = read_json_string(data, at + 1, end, to)

@@ -53,10 +53,12 @@ def read_objects(window: Window) -> Iterator[Objects]:
         if count == REFUSED:
             raise first_fault(window, size)
         members, distinct = Members(*found[:, :count]), np.empty((3, count), np.int64)
-        count = number_keys(data, members, _HASH_SEED, np.zeros(2 << count.bit_length(), np.int64), distinct)
-        if count == REFUSED:
+        key_count = number_keys(
+            data, members, _HASH_SEED, np.zeros(2 << count.bit_length(), np.int64), distinct
+        )
+        if key_count == REFUSED:
             raise first_fault(window, size)
-        spans, first_rows, _ = distinct[:, :count]
+        spans, first_rows, _ = distinct[:, :key_count]
         yield Objects(
             lines, members, [arena.read(span).decode() for span in spans.tolist()], lines[first_rows].tolist()
         )

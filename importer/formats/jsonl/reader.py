@@ -46,7 +46,8 @@ class JsonLinesReader:
                 for start in range(0, len(objects.lines), most_rows):
                     lines = objects.lines[start : start + most_rows]
                     members = objects.members_of(start, start + most_rows)
-                    arena.used, kinds[:, : len(lines)] = used, DEFAULT
+                    kinds[:, : len(lines)] = DEFAULT
+                    arena.used = used  # What was appended for the last batch is spent.
                     data = arena.reserve(window.size)  # For strings with escapes.
                     done, arena.used = fill_cells(
                         data, used, members, start, columns, takes_json, spans, kinds
