@@ -21,7 +21,7 @@ from importer.values.rows import Rows
 
 SAMPLE_BYTES = 2**16
 # A decompressor reads ahead, so its ratio only shows over a longer stretch.
-COMPRESSED_SAMPLE_BYTES = 2**23
+GLANCED_STORED_BYTES = 3 * 2**20
 # Where space is short or the source is large, the ratio is measured far beyond that read-ahead.
 LARGE_COMPRESSED_BYTES = 2**28
 MEASURED_STORED_BYTES = 2**23
@@ -48,13 +48,11 @@ class Sample:
         part = next((part for part in work.plan.parts if part.size), None)
         if part is None:
             return
-        is_measured = part.file.compression and work.plan.mode == "physical"
-        chunk_bytes = min(part.size, COMPRESSED_SAMPLE_BYTES) if is_measured else 0
         short = (at for at, column in enumerate(work.plan.table.columns) if not _is_long(column))
         reading = replace(
             work.reading,
             pieces=work.context.scratch / f"sample-{uuid.uuid4().hex}",
-            chunk_bytes=max(chunk_bytes, SAMPLE_BYTES),
+            chunk_bytes=SAMPLE_BYTES,
             batch_bytes=min(work.reading.batch_bytes, SAMPLE_BYTES),
             remark=lambda _: None,  # The scan will make them.
             check=lambda: None,  # The context belongs to another thread.
@@ -107,9 +105,12 @@ class Sample:
         work = self._work
         settings = work.context.settings
         matters = settings.tikv_importer.disk_quota or work.plan.compressed_bytes > LARGE_COMPRESSED_BYTES
-        if not (chunk.file.compression and work.plan.mode == "physical" and matters):
+        is_dump = any(part.chunks is not None for part in work.plan.parts)
+        is_cut_short = chunk.end - chunk.start >= SAMPLE_BYTES and not is_dump  # Others have a true share.
+        if not (chunk.file.compression and work.plan.mode == "physical" and (matters or is_cut_short)):
             return max(1, chunk.source_bytes)
         source, block, size = settings.mydumper, bytearray(SAMPLE_BYTES), 0
+        enough_bytes = MEASURED_STORED_BYTES if matters else GLANCED_STORED_BYTES
         # A SQL file may hold raw bytes, and is only unpacked.
         is_raw = chunk.file.format == "sql" and not source.data_character_set.startswith("utf-16")
         with open_text(
@@ -117,7 +118,7 @@ class Sample:
         ) as stream:
             for _ in range(MAX_MEASURED_BLOCKS):
                 size += (received := stream.readinto(block))
-                if not received or stream.source_position >= MEASURED_STORED_BYTES:
+                if not received or stream.source_position >= enough_bytes:
                     break
             return (chunk.end - chunk.start) * stream.source_position / size
 
