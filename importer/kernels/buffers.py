@@ -47,13 +47,11 @@ class Arena:
         return read_span(self.data, span)
 
     def read_all(self, spans: Words) -> list[bytes]:
-        starts = span_starts(spans)
+        if len(spans) * SPARSE_BYTES < self.used:  # Too few to be worth a copy of the arena.
+            return list(map(self.read, spans.tolist()))
+        data, starts = self.data[: self.used].tobytes(), span_starts(spans)
         ends = starts + span_lengths(spans)
-        data, bounds = self.data.data, zip(starts.tolist(), ends.tolist(), strict=True)
-        if len(spans) * SPARSE_BYTES < self.used:
-            return [data[start:end].tobytes() for start, end in bounds]
-        copy = data[: self.used].tobytes()  # Slicing bytes takes half the time.
-        return [copy[start:end] for start, end in bounds]
+        return [data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 
 
 def read_span(data: Bytes, span: int) -> bytes:

@@ -1,7 +1,11 @@
-"""Reading and writing UTF-8, for the kernels."""
+"""Reading and writing UTF-8."""
 
 from importer.kernels.jit import Bytes, inline
 from importer.kernels.raw import VECTOR_BYTES, bytes_above, load8, load32, store8, trailing_zeros
+
+
+def is_utf8(text: bytes) -> bool:
+    return text.decode(errors="ignore").encode() == text
 
 
 @inline

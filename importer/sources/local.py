@@ -93,7 +93,7 @@ class LocalStorage(Storage):
     def path_of(self, local_path: str) -> str | None:
         folder = os.path.realpath(self._location.parent if self._is_file else self._root)
         file = Path(local_path)
-        # Links may lead to the source, but the listing does not follow those inside it.
+        # Links may lead to the source. Those inside it are listed under their own names.
         source = next((parent for parent in file.parents if os.path.realpath(parent) == folder), None)
         return file.relative_to(source).as_posix() if source else None
 

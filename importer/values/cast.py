@@ -101,10 +101,6 @@ def trimmed(text: bytes) -> str:
     return text.decode(errors="replace").strip(_WHITE_SPACE)
 
 
-def is_utf8(text: bytes) -> bool:
-    return text.decode(errors="ignore").encode() == text
-
-
 def signed_word(number: int) -> int:
     return number - 2**64 if number >= 2**63 else number
 

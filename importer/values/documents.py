@@ -11,7 +11,8 @@ import numpy as np
 from importer.kernels.buffers import span_lengths, with_room
 from importer.kernels.jit import Words
 from importer.kernels.spans import BYTES, NULL, TEXT
-from importer.values.cast import Cast, Fault, Value, is_utf8
+from importer.kernels.utf8 import is_utf8
+from importer.values.cast import Cast, Fault, Value
 from importer.values.cells import ROUNDED, Cells, total_bytes
 from importer.values.complaints import NOT_UTF8
 from importer.values.document_kernels import (

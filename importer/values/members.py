@@ -7,9 +7,10 @@ import numpy as np
 
 from importer.kernels.buffers import Arena
 from importer.kernels.spans import NUMBER, TEXT, bounds
+from importer.kernels.utf8 import is_utf8
 from importer.phrases import first_few
 from importer.target.table import Family
-from importer.values.cast import Cast, Fault, Value, bare_integer, is_utf8, signed_word, trimmed
+from importer.values.cast import Cast, Fault, Value, bare_integer, signed_word, trimmed
 from importer.values.cells import READ_AS_BYTES, Cells
 from importer.values.complaints import NOT_UTF8, show
 from importer.values.member_kernels import MAX_BIT_DIGITS, Members, cast_bits, cast_members, hash_name

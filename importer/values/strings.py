@@ -8,8 +8,9 @@ import numpy as np
 
 from importer.kernels.jit import Bytes
 from importer.kernels.spans import BYTES, NULL, NUMBER, TEXT
+from importer.kernels.utf8 import is_utf8
 from importer.target.table import Family
-from importer.values.cast import TOO_LONG, Cast, Fault, Value, bare_integer, is_utf8
+from importer.values.cast import TOO_LONG, Cast, Fault, Value, bare_integer
 from importer.values.cells import MISSING, Cells
 from importer.values.complaints import NOT_UTF8
 from importer.values.string_kernels import TextRules, cast_bytes, cast_text

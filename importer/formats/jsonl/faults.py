@@ -7,6 +7,7 @@ import msgspec
 
 from importer.errors import Place, SourceError
 from importer.formats.text import Window
+from importer.kernels.utf8 import is_utf8
 
 MAX_SHOWN_BYTES = 40
 PARSER_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -51,18 +52,10 @@ def _explain(line: bytes, error: Exception, at: Place) -> SourceError:
     if not line.startswith(b"{"):
         fix = _CONVERT_ARRAY if line.startswith(b"[") else _ONE_PER_LINE
         return SourceError(f"The line is not a JSON object: {shown!r}.", at=at, fix=fix)
-    if not _is_utf8(line):
+    if not is_utf8(line):
         return not_utf8("The line", at)
     if b"}\r{" in line:
         return SourceError("The lines end in CR alone.", at=at, fix="Save the file with LF or CR LF.")
     reason = str(error).removeprefix("JSON is malformed: ")
     fix = f"{_ONE_PER_LINE} NaN is not JSON, and jq -c . joins objects that span several lines."
     return SourceError(f"The line is not valid JSON: {reason[:1].lower()}{reason[1:]}.", at=at, fix=fix)
-
-
-def _is_utf8(text: bytes) -> bool:
-    try:
-        str(text, "utf-8")
-    except UnicodeDecodeError:
-        return False
-    return True

@@ -40,6 +40,7 @@ class Sample:
     def __init__(self, work: TableWork, indexes: Sequence[Sequence[KeyPart]]) -> None:
         """`indexes` are the columns of each key but the primary one."""
         self._work, self._indexes = work, indexes
+        self._is_dump = any(part.chunks is not None for part in work.plan.parts)
         self.problem: ImporterError | None = None
         self.estimate = guess(work.plan.source_bytes)
 
@@ -105,8 +106,9 @@ class Sample:
         work = self._work
         settings = work.context.settings
         matters = settings.tikv_importer.disk_quota or work.plan.compressed_bytes > LARGE_COMPRESSED_BYTES
-        is_dump = any(part.chunks is not None for part in work.plan.parts)
-        is_cut_short = chunk.end - chunk.start >= SAMPLE_BYTES and not is_dump  # Others have a true share.
+        is_cut_short = (
+            chunk.end - chunk.start >= SAMPLE_BYTES and not self._is_dump
+        )  # Else its share is true.
         if not (chunk.file.compression and work.plan.mode == "physical" and (matters or is_cut_short)):
             return max(1, chunk.source_bytes)
         source, block, size = settings.mydumper, bytearray(SAMPLE_BYTES), 0
@@ -127,8 +129,7 @@ class Sample:
         plan = self._work.plan
         sizes = [part.size for part in plan.parts if part.file.compression]
         is_sifted = self._work.context.settings.conflict.is_resolved and plan.table.unique_keys
-        is_dump = any(part.chunks is not None for part in plan.parts)
-        return sum(sizes) if is_sifted or is_dump else max(sizes, default=0)
+        return sum(sizes) if is_sifted or self._is_dump else max(sizes, default=0)
 
 
 def _mean_width(rows: Rows, position: int, column: Column) -> float:
